@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.22)
+project(gpuvet VERSION 0.1.0 LANGUAGES C CXX)
+
+option(GPUVET_TESTS "Build the tests" OFF)
+option(GPUVET_WERROR "Treat warnings as errors" OFF)
+option(GPUVET_CUDA "Build the GPU workers if a CUDA toolkit is found" ON)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Settings)
+include(Dependencies)
+include(Targets)
+
+# In the order of the layers: each folder links only to those above it.
+foreach(folder base protocol machine suite results launch judge report cli workers)
+  add_subdirectory(src/${folder})
+endforeach()
+
+gpuvet_share(suites)
+gpuvet_share(data)
+
+if(GPUVET_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

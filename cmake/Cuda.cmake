@@ -1,0 +1,26 @@
+# Finds a CUDA toolkit and sets GPUVET_HAS_CUDA. Without one, the GPU workers are left out.
+
+include(CheckLanguage)
+check_language(CUDA)
+if(NOT CMAKE_CUDA_COMPILER)
+  message(STATUS "No CUDA toolkit: building without the GPU workers")
+  return()
+endif()
+
+# Targets are spelled out below, because CMake before 3.25 does not know "90a".
+set(CMAKE_CUDA_ARCHITECTURES OFF)
+set(CMAKE_CUDA_STANDARD 17)
+enable_language(CUDA)
+find_package(CUDAToolkit 12.4 REQUIRED)
+set(GPUVET_HAS_CUDA ON)
+
+# Machine code runs on later GPUs of the same major version, so 80 also serves 86 and 89. Hopper's wgmma needs 90a.
+set(architectures 75 80 90a)
+if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+  list(APPEND architectures 100 120)
+endif()
+foreach(architecture ${architectures})
+  string(APPEND CMAKE_CUDA_FLAGS " -gencode=arch=compute_${architecture},code=sm_${architecture}")
+endforeach()
+# The driver compiles this for GPUs newer than the toolkit.
+string(APPEND CMAKE_CUDA_FLAGS " -gencode=arch=compute_80,code=compute_80")

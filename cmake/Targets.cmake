@@ -1,0 +1,75 @@
+# The few kinds of target that the tree has. Sources are globbed, so that adding one takes no other edit.
+
+# The JSON header dominates compile times, so every target shares one precompiled copy.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cpp CONTENT "")
+add_library(gpuvet_precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
+add_library(gpuvet_common INTERFACE)
+target_include_directories(gpuvet_common INTERFACE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(gpuvet_common INTERFACE fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+target_link_libraries(gpuvet_precompiled PRIVATE gpuvet_common)
+set(headers <nlohmann/json.hpp> <fmt/format.h> <chrono> <filesystem> <optional> <variant>)
+list(TRANSFORM headers REPLACE "<(.*)>" "$<$<COMPILE_LANGUAGE:CXX>:<\\1$<ANGLE-R>>")
+target_precompile_headers(gpuvet_precompiled PRIVATE ${headers})
+
+function(gpuvet_configure target)
+  target_link_libraries(${target} PUBLIC gpuvet_common ${ARGN})
+  target_precompile_headers(${target} REUSE_FROM gpuvet_precompiled)
+endfunction()
+
+# gpuvet_library(NAME libraries...): gpuvet_NAME, from this folder's sources less any *main.cpp.
+function(gpuvet_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
+  add_library(gpuvet_${name} STATIC ${sources} ${PROJECT_BINARY_DIR}/precompiled.cpp)
+  gpuvet_configure(gpuvet_${name} ${ARGN})
+endfunction()
+
+# gpuvet_kernels(NAME): gpuvet_NAME, from this folder's CUDA sources.
+function(gpuvet_kernels name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cu)
+  add_library(gpuvet_${name} STATIC ${sources})
+  target_include_directories(gpuvet_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(gpuvet_${name} PUBLIC CUDA::cudart_static)
+endfunction()
+
+# gpuvet_program(NAME FOLDER folder SOURCES files... LINK libraries...): an installed executable.
+function(gpuvet_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" FOLDER "SOURCES;LINK")
+  add_executable(${name} ${arg_SOURCES})
+  gpuvet_configure(${name} ${arg_LINK})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${arg_FOLDER})
+  install(TARGETS ${name} RUNTIME DESTINATION ${arg_FOLDER})
+endfunction()
+
+# gpuvet_worker(NAME LINK libraries... [NEEDS sonames...]): gpuvet-NAME with every file of benchmarks/, and its
+# catalogue NAME.json.
+function(gpuvet_worker name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINK;NEEDS")
+  file(GLOB sources CONFIGURE_DEPENDS benchmarks/*.cpp)
+  set(declarations "")
+  set(calls "")
+  foreach(source ${sources})
+    get_filename_component(benchmark ${source} NAME_WE)
+    string(APPEND declarations "sdk::Benchmark ${benchmark}();\n")
+    string(APPEND calls "gpuvet::benchmarks::${benchmark}(), ")
+  endforeach()
+  list(TRANSFORM arg_NEEDS REPLACE ".+" "\"\\0\"")
+  list(JOIN arg_NEEDS ", " libraries)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/worker_main.cpp.in main.cpp @ONLY)
+
+  gpuvet_program(gpuvet-${name} FOLDER ${GPUVET_LIBEXEC}
+                 SOURCES ${CMAKE_CURRENT_BINARY_DIR}/main.cpp ${sources} LINK gpuvet_sdk ${arg_LINK})
+  set(catalogue ${PROJECT_BINARY_DIR}/${GPUVET_LIBEXEC}/${name}.json)
+  add_custom_command(TARGET gpuvet-${name} POST_BUILD COMMAND gpuvet-${name} catalogue > ${catalogue}
+                     BYPRODUCTS ${catalogue})
+  install(FILES ${catalogue} DESTINATION ${GPUVET_LIBEXEC})
+endfunction()
+
+# gpuvet_share(FOLDER): a top-level folder's files, under share/gpuvet/ in both trees.
+function(gpuvet_share folder)
+  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/${folder}/*)
+  foreach(file ${files})
+    configure_file(${PROJECT_SOURCE_DIR}/${file} ${PROJECT_BINARY_DIR}/${GPUVET_SHARE}/${file} COPYONLY)
+  endforeach()
+  install(FILES ${files} DESTINATION ${GPUVET_SHARE}/${folder})
+endfunction()

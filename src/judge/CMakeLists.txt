@@ -1,0 +1,1 @@
+gpuvet_library(judge gpuvet_results)

@@ -1,0 +1,1 @@
+gpuvet_library(launch gpuvet_results)

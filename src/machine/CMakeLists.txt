@@ -1,0 +1,1 @@
+gpuvet_library(machine gpuvet_protocol nvml_header PkgConfig::hwloc ${CMAKE_DL_LIBS})

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/telemetry.hpp"
+
+namespace gpuvet::machine {
+
+/// Live readings of one GPU through NVML. Any call may hang on a sick GPU, so the supervisor never makes one.
+class GpuSensor {
+ public:
+  /// `id` is the UUID without its "GPU-" or "MIG-" prefix, as CUDA gives it, or with. A MIG slice is read through
+  /// its parent, except for its processes. Null if NVML or the device cannot be had.
+  static std::unique_ptr<GpuSensor> open(const std::string& id);
+
+  GpuSensor(const GpuSensor&) = delete;
+  GpuSensor& operator=(const GpuSensor&) = delete;
+  ~GpuSensor();
+
+  /// With its prefix, as the inventory has it.
+  const std::string& uuid() const;
+  GpuReading read() const;
+  /// All compute processes, the caller included. None if they cannot be listed.
+  std::optional<std::vector<GpuProcess>> processes() const;
+
+ private:
+  struct State;
+  explicit GpuSensor(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace gpuvet::machine

@@ -1,0 +1,1 @@
+gpuvet_library(protocol gpuvet_base)

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json.hpp"
+
+namespace gpuvet {
+
+/// Of catalogues, requests and events. Readers skip what they do not know, so additions do not raise it.
+inline constexpr int protocol_version = 1;
+
+enum class Better { higher, lower, neither };
+
+enum class ParameterType {
+  integer,
+  number,
+  text,
+  flag,
+  device,      ///< A GPU, by its index among those the job can see or by UUID. Held as text.
+  shell_line,  ///< Text that is taken whole, where other values are split into words.
+};
+
+struct ParameterSpec {
+  std::string name;
+  std::string help;
+  ParameterType type = ParameterType::integer;
+  /// Null means unset: the benchmark decides, and `help` says how.
+  Json default_value = nullptr;
+  bool list = false;
+  bool required = false;
+  std::vector<std::string> choices = {};
+  std::optional<double> minimum = {};
+  std::optional<double> maximum = {};
+  /// A POSIX extended regular expression that each text value must match whole.
+  std::string pattern = {};
+};
+
+struct MetricSpec {
+  /// Parts in angle brackets stand for any text: "<precision>_flops".
+  std::string name;
+  std::string unit;
+  Better better = Better::higher;
+  std::string summary;
+};
+
+/// How to launch a benchmark when no suite says.
+enum class Launch { once, each_gpu, each_gpu_in_turn };
+
+struct BenchmarkSpec {
+  std::string name;
+  std::string summary;
+  bool needs_gpu = false;
+  Launch launch = Launch::once;
+  std::vector<ParameterSpec> parameters;
+  std::vector<MetricSpec> metrics;
+
+  const ParameterSpec* find_parameter(std::string_view parameter) const;
+  /// The first declared metric that `metric` fits, so declare the more specific names first.
+  const MetricSpec* find_metric(std::string_view metric) const;
+  std::vector<std::string> parameter_names() const;
+};
+
+/// What one worker offers.
+struct Catalogue {
+  std::string worker;
+  /// Relative to the catalogue's folder, or absolute.
+  std::string executable;
+  /// Shared libraries, by soname, that the supervisor must find for it: "libcublasLt.so.13".
+  std::vector<std::string> libraries;
+  std::vector<BenchmarkSpec> benchmarks;
+};
+
+std::string_view to_string(Better better);
+/// Throws InputError.
+Better parse_better(const std::string& text);
+std::string_view to_string(ParameterType type);
+
+Json to_json(const ParameterSpec& parameter);
+Json to_json(const BenchmarkSpec& benchmark);
+Json to_json(const Catalogue& catalogue);
+/// Gives each benchmark the common parameters that it does not declare. Throws InputError.
+Catalogue catalogue_from_json(const Json& document);
+
+}  // namespace gpuvet

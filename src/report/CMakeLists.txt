@@ -1,0 +1,1 @@
+gpuvet_library(report gpuvet_judge)

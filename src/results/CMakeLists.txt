@@ -1,0 +1,1 @@
+gpuvet_library(results gpuvet_machine)

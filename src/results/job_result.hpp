@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "machine/inventory.hpp"
+#include "protocol/events.hpp"
+#include "protocol/plan.hpp"
+
+namespace gpuvet::results {
+
+/// All that a job's events say.
+struct JobResult {
+  PlannedJob job;
+  /// None if the job was planned and never launched.
+  std::optional<Launched> launched = {};
+  /// None if the supervisor did not live to see it end.
+  std::optional<Closed> closed = {};
+  std::vector<Figure> figures = {};
+  std::vector<Mismatch> mismatches = {};
+  /// The worker's own, and ours: a job that ended well with no figure, or with fewer runs than asked, has one.
+  std::vector<Problem> problems = {};
+  std::vector<std::string> notes = {};
+
+  /// Whether it reached an ending other than `interrupted`, good or bad. `--resume` runs the others.
+  bool finished() const;
+  /// SuperBench's. Zero only if it finished with no mismatch and no problem.
+  int return_code() const;
+  /// Of the first run; null if there is none.
+  const Figure* find_figure(std::string_view metric) const;
+};
+
+/// The result that a job's events add up to.
+JobResult collect(PlannedJob job, const std::vector<Event>& events);
+
+struct NodeResults {
+  machine::Inventory inventory;
+  /// Every planned job, in the order of the plan.
+  std::vector<JobResult> jobs;
+};
+
+}  // namespace gpuvet::results

@@ -1,0 +1,1 @@
+gpuvet_library(suite gpuvet_machine PkgConfig::fyaml)

@@ -1,0 +1,7 @@
+add_subdirectory(sdk)
+add_subdirectory(host)
+if(GPUVET_HAS_CUDA)
+  add_subdirectory(gpu)
+  add_subdirectory(cuda)
+  add_subdirectory(blas)
+endif()

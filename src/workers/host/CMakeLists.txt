@@ -1,0 +1,1 @@
+gpuvet_worker(host LINK PkgConfig::hwloc)

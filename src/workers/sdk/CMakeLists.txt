@@ -1,0 +1,1 @@
+gpuvet_library(sdk gpuvet_machine)
