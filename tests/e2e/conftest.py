@@ -1,0 +1,73 @@
+"""Fixtures for the end-to-end tests, which run the built program as a user would."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+SHARED = REPOSITORY.parent / "shared"
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs_shared: reads the reference data in ../shared, and skips without it")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("needs_shared") and not SHARED.is_dir():
+        pytest.skip(f"the reference data is not at {SHARED}")
+
+
+class Gpuvet:
+    """Runs gpuvet in the test's own folder. `env` is laid over ours, and a value of None unsets a variable."""
+
+    def __init__(self, program, folder):
+        self.program = program
+        self.folder = folder
+        self.env = {"GPUVET_WORKER_PATH": None, "GPUVET_SYSROOT": None, "NO_COLOR": None}
+        self.started = []
+
+    def __call__(self, *args, env=None, timeout=60):
+        return subprocess.run(
+            **self._invocation(args, env), stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout, check=False
+        )
+
+    def start(self, *args, env=None, **streams):
+        """In the background and in a process group of its own, for tests that send signals."""
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
+        self.started.append(subprocess.Popen(**self._invocation(args, env), **streams, start_new_session=True))
+        return self.started[-1]
+
+    def _invocation(self, args, env):
+        merged = os.environ | self.env | (env or {})
+        return {
+            "args": [str(self.program), *map(str, args)],
+            "cwd": self.folder,
+            "env": {name: str(value) for name, value in merged.items() if value is not None},
+            "text": True,
+            "errors": "replace",
+        }
+
+
+@pytest.fixture(scope="session")
+def build_dir():
+    folder = Path(os.environ.get("GPUVET_BUILD_DIR", REPOSITORY / "build")).resolve()
+    if not folder.is_dir():
+        pytest.fail(f"there is no build in {folder}: run scripts/test, or set GPUVET_BUILD_DIR")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shared_dir():
+    """For tests marked `needs_shared`."""
+    return SHARED
+
+
+@pytest.fixture
+def gpuvet(build_dir, tmp_path):
+    runner = Gpuvet(build_dir / "bin" / "gpuvet", tmp_path)
+    yield runner
+    for process in runner.started:
+        with process:
+            process.kill()
