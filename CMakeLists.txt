@@ -17,6 +17,7 @@ endforeach()
 
 gpuvet_share(suites)
 gpuvet_share(data)
+include(Install)
 
 if(GPUVET_TESTS)
   enable_testing()

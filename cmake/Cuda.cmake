@@ -4,6 +4,8 @@ include(CheckLanguage)
 check_language(CUDA)
 if(NOT CMAKE_CUDA_COMPILER)
   message(STATUS "No CUDA toolkit: building without the GPU workers")
+  # Forgotten, so that the next configuration looks again.
+  unset(CMAKE_CUDA_COMPILER CACHE)
   return()
 endif()
 

@@ -11,7 +11,6 @@ find_package(CLI11 REQUIRED)
 find_package(OpenMP REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 pkg_check_modules(fyaml REQUIRED IMPORTED_TARGET libfyaml)
-pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
 
 set(GPUVET_HAS_CUDA OFF)
 if(GPUVET_CUDA)

@@ -25,5 +25,6 @@ if(CCACHE)
   add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fpch-preprocess>")
 endif()
 
+set(GPUVET_LIB lib/gpuvet)
 set(GPUVET_LIBEXEC libexec/gpuvet)
 set(GPUVET_SHARE share/gpuvet)

@@ -32,13 +32,22 @@ function(gpuvet_kernels name)
   target_link_libraries(gpuvet_${name} PUBLIC CUDA::cudart_static)
 endfunction()
 
+# Everything but the tests.
+add_custom_target(programs)
+
 # gpuvet_program(NAME FOLDER folder SOURCES files... LINK libraries...): an installed executable.
 function(gpuvet_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" FOLDER "SOURCES;LINK")
   add_executable(${name} ${arg_SOURCES})
   gpuvet_configure(${name} ${arg_LINK})
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${arg_FOLDER})
-  install(TARGETS ${name} RUNTIME DESTINATION ${arg_FOLDER})
+  add_dependencies(programs ${name})
+  file(RELATIVE_PATH libraries /${arg_FOLDER} /${GPUVET_LIB})
+  # A separate build-time path would be padded with empty entries, and those make the loader search the working folder.
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${arg_FOLDER}
+                                           INSTALL_RPATH $ORIGIN/${libraries} BUILD_WITH_INSTALL_RPATH ON)
+  # RPATH also serves the libraries' own dependencies, which the newer RUNPATH does not.
+  target_link_options(${name} PRIVATE LINKER:--disable-new-dtags)
+  install(TARGETS ${name} RUNTIME_DEPENDENCY_SET gpuvet_libraries RUNTIME DESTINATION ${arg_FOLDER})
 endfunction()
 
 # gpuvet_worker(NAME LINK libraries... [NEEDS sonames...]): gpuvet-NAME with every file of benchmarks/, and its
@@ -60,8 +69,9 @@ function(gpuvet_worker name)
   gpuvet_program(gpuvet-${name} FOLDER ${GPUVET_LIBEXEC}
                  SOURCES ${CMAKE_CURRENT_BINARY_DIR}/main.cpp ${sources} LINK gpuvet_sdk ${arg_LINK})
   set(catalogue ${PROJECT_BINARY_DIR}/${GPUVET_LIBEXEC}/${name}.json)
-  add_custom_command(TARGET gpuvet-${name} POST_BUILD COMMAND gpuvet-${name} catalogue > ${catalogue}
-                     BYPRODUCTS ${catalogue})
+  string(JOIN ":" folders ${CUDAToolkit_LIBRARY_DIR} $ENV{LD_LIBRARY_PATH})
+  add_custom_command(TARGET gpuvet-${name} POST_BUILD BYPRODUCTS ${catalogue}
+                     COMMAND env LD_LIBRARY_PATH=${folders} $<TARGET_FILE:gpuvet-${name}> catalogue > ${catalogue})
   install(FILES ${catalogue} DESTINATION ${GPUVET_LIBEXEC})
 endfunction()
 

@@ -1,0 +1,17 @@
+# What makes both trees movable: where their programs look for shared libraries, and which ones travel with them.
+
+# The small libraries come along. The C and C++ run-times must be the target machine's own, and the large numerical
+# libraries are found at run time.
+install(RUNTIME_DEPENDENCY_SET gpuvet_libraries
+        PRE_EXCLUDE_REGEXES
+          "^ld-linux"
+          "^lib(c|m|mvec|dl|rt|pthread|util|resolv|stdc\\+\\+|gcc_s)\\.so"
+          "^lib(cuda|cublas|cudnn|cupti|nccl|nv|openblas)"
+        LIBRARY DESTINATION ${GPUVET_LIB})
+
+# Tells the supervisor where the toolkit's libraries are. It names a folder of this machine, so it is not installed.
+set(folders "")
+if(GPUVET_HAS_CUDA)
+  set(folders "${CUDAToolkit_LIBRARY_DIR}\n")
+endif()
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/${GPUVET_LIBEXEC}/library-folders.txt CONTENT "${folders}" @ONLY)
