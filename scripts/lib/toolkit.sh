@@ -1,0 +1,85 @@
+# shellcheck shell=bash
+# Chooses the CUDA toolkit to build with.
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+# The NVIDIA driver's major version, or nothing on a machine without one.
+driver_version() {
+  local file=${GPUVET_SYSROOT:-}/proc/driver/nvidia/version text
+  # WSL and some sandboxes have a driver but not its file. nvidia-smi comes second because a sick GPU can hang it.
+  text=$(head -n 1 "$file" 2>/dev/null || timeout -s KILL 10 nvidia-smi --query-gpu=driver_version --format=csv 2>/dev/null) ||
+    return 0
+  if [[ $text =~ [[:space:]]([0-9]{3,})\.[0-9]+ ]]; then echo "${BASH_REMATCH[1]}"; fi
+}
+
+# driver_runs CUDA_MAJOR DRIVER: by the table of minor version compatibility in CUDA's release notes. Without a
+# driver the programs are for another machine, so any toolkit will do.
+driver_runs() {
+  [[ -z $2 ]] || (($2 >= ($1 >= 13 ? 580 : 525)))
+}
+
+# toolkit_has NVCC HEADER: also fails if nvcc refuses this machine's C++ compiler.
+toolkit_has() {
+  "$1" -M -x cu -include "$2" /dev/null >/dev/null 2>&1
+}
+
+# toolkit_fault NVCC DRIVER: why it cannot be used, or nothing.
+toolkit_fault() {
+  if [[ ! $("$1" --version 2>&1) =~ release\ ([0-9]+)\.([0-9]+) ]]; then
+    echo "it does not run"
+    return
+  fi
+  local major=${BASH_REMATCH[1]} minor=${BASH_REMATCH[2]}
+  if ((major * 100 + minor < 1204)); then
+    echo "CUDA $major.$minor is older than 12.4"
+  elif ! driver_runs "$major" "$2"; then
+    echo "driver $2 cannot run what CUDA $major.$minor builds"
+  elif ! toolkit_has "$1" cublasLt.h; then
+    echo "it lacks cuBLAS or refuses this machine's C++ compiler"
+  fi
+}
+
+system_compilers() {
+  local nvcc
+  for nvcc in "$(command -v nvcc)" "${CUDA_HOME:+$CUDA_HOME/bin/nvcc}" "${GPUVET_SYSROOT:-}"/usr/local/cuda{,-*}/bin/nvcc; do
+    if [[ -x $nvcc ]]; then readlink -f "$nvcc"; fi
+  done | awk '!seen[$0]++'
+}
+
+# Prints the path of an nvcc, "wheels" or "off". When it is "off" unasked, says why and what to do.
+choose_toolkit() {
+  case ${GPUVET_CUDA:-auto} in
+    auto) ;;
+    wheels | off) echo "$GPUVET_CUDA" && return ;;
+    *)
+      [[ -x $GPUVET_CUDA/bin/nvcc ]] ||
+        die "GPUVET_CUDA is '$GPUVET_CUDA', but must be auto, wheels, off or a folder that holds bin/nvcc"
+      readlink -f "$GPUVET_CUDA/bin/nvcc" && return
+      ;;
+  esac
+
+  local driver nvcc fault faults=()
+  driver=$(driver_version)
+  while IFS= read -r nvcc; do
+    fault=$(toolkit_fault "$nvcc" "$driver" </dev/null)
+    [[ $fault ]] || { echo "$nvcc" && return; }
+    faults+=("not using $nvcc: $fault")
+  done < <(system_compilers)
+  if [[ $driver ]] && driver_runs 13 "$driver"; then
+    echo wheels && return
+  fi
+
+  for fault in "${faults[@]}"; do say "$fault"; done
+  if [[ -z $driver ]]; then
+    # Nothing is amiss on a machine without a GPU, so once is enough.
+    [[ -f $build/build.ninja ]] ||
+      say "no NVIDIA driver and no usable CUDA toolkit: building without the GPU workers (GPUVET_CUDA=wheels adds them)"
+  elif driver_runs 12 "$driver"; then
+    say "building without the GPU workers, so no GPU can be measured: driver $driver needs a CUDA 12 toolkit, and only
+  CUDA 13 can be fetched with pip. Update the driver to 580 or later, or install CUDA 12.4 to 12.9 and run this again.
+  From NVIDIA's apt repository: apt-get install cuda-nvcc-12-8 cuda-cudart-dev-12-8 libcublas-dev-12-8"
+  else
+    say "building without the GPU workers, so no GPU can be measured: driver $driver is too old. Update it to 580 or later."
+  fi
+  echo off
+}
