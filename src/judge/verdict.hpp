@@ -54,6 +54,7 @@ struct Verdict {
   /// The worst of the findings; `incomplete` if nothing at all was checked.
   Outcome outcome() const;
   ExitCode exit_code(bool strict) const;
+  std::vector<Finding> worst_first() const;
 };
 
 std::string_view to_string(Status status);

@@ -1,0 +1,34 @@
+#include "base/environment.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "base/error.hpp"
+
+namespace gpuvet {
+
+std::optional<std::string> environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? std::nullopt : std::optional<std::string>(value);
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  if (::gethostname(name.data(), name.size() - 1) != 0) throw_errno("cannot read the host name");
+  return name.data();
+}
+
+std::string_view version() { return GPUVET_VERSION; }
+
+std::filesystem::path install_root() {
+  const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  return folder.parent_path().filename() == "libexec" ? folder.parent_path().parent_path() : folder.parent_path();
+}
+
+std::filesystem::path libexec_folder() { return install_root() / "libexec" / "gpuvet"; }
+
+std::filesystem::path share_folder() { return install_root() / "share" / "gpuvet"; }
+
+}  // namespace gpuvet

@@ -1,0 +1,106 @@
+#include "judge/jobs.hpp"
+
+#include <fmt/format.h>
+
+#include "judge/subject.hpp"
+#include "protocol/return_code.hpp"
+
+namespace gpuvet::judge {
+namespace {
+
+using results::JobResult;
+
+/// "mem-bw", or "mem-bw (rank 3)" among several.
+std::string job_name(const PlannedJob& job) {
+  return job.proc_num > 1 && job.device.empty() ? fmt::format("{} (rank {})", job.key, job.rank) : job.key;
+}
+
+/// A job that chose its GPU through a prefix is known by its figures.
+std::string device_of(const JobResult& result) {
+  if (!result.job.device.empty() || result.figures.empty()) return result.job.device;
+  return result.figures.back().device;
+}
+
+struct EndingText {
+  const char* code;
+  const char* happened;
+  const char* action;
+};
+
+EndingText describe(Ending ending) {
+  switch (ending) {
+    case Ending::timed_out:
+      return {"timeout", "did not finish in time",
+              "Allow more time. If it hangs again, look for Xid lines in the kernel log."};
+    case Ending::garbled:
+      return {"worker-garbled", "wrote something that is not an event", "Fix or replace the worker."};
+    case Ending::not_started:
+      return {"not-started", "could not start", "Supply what is missing, and run it again."};
+    case Ending::interrupted:
+      return {"interrupted", "was interrupted", "Run it again."};
+    case Ending::crashed:
+    case Ending::exited:
+      break;
+  }
+  return {"worker-crashed", "crashed", "Read the job's output.log, and look for Xid lines in the kernel log."};
+}
+
+Finding wrong_answer(const machine::Inventory& inventory, const JobResult& result, const Mismatch& mismatch) {
+  Finding finding = finding_about(inventory, mismatch.device.empty() ? result.job.device : mismatch.device,
+                                  Status::fail, "wrong-answer", result.job.key);
+  finding.peer = mismatch.peer;
+  finding.value = static_cast<double>(mismatch.count);
+  finding.expected = 0;
+  finding.unit = "wrong values";
+  finding.message = fmt::format("{} got {} wrong value{}: {}", job_name(result.job), mismatch.count,
+                                mismatch.count == 1 ? "" : "s", mismatch.message);
+  finding.cause = "The hardware computed, stored or carried data wrongly.";
+  finding.action = "Take the part out of service, and send the run folder to its vendor.";
+  return finding;
+}
+
+}  // namespace
+
+std::vector<Finding> job_faults(const machine::Inventory& inventory, const JobResult& result) {
+  std::vector<Finding> findings;
+  findings.reserve(result.mismatches.size());
+  for (const auto& mismatch : result.mismatches) findings.push_back(wrong_answer(inventory, result, mismatch));
+
+  const auto add_error = [&](const std::string& device, const EndingText& text, const std::string& cause) {
+    Finding finding = finding_about(inventory, device, Status::error, text.code, result.job.key);
+    finding.message = fmt::format("{} {}.", job_name(result.job), text.happened);
+    finding.cause = cause;
+    finding.action = text.action;
+    findings.push_back(std::move(finding));
+  };
+  if (!result.launched && !result.closed) {
+    add_error(result.job.device, {"not-run", "was planned and did not run", "Run it again."}, "The run ended first.");
+  } else if (!result.closed) {
+    add_error(device_of(result), describe(Ending::interrupted), "gpuvet was killed while it ran.");
+  } else if (result.closed->ending != Ending::exited) {
+    add_error(device_of(result), describe(result.closed->ending), result.closed->message);
+  }
+  for (const auto& problem : result.problems) {
+    // A cancelled worker says so, which adds nothing to the reason it was cancelled for.
+    if (problem.return_code == return_code::interrupted && !findings.empty()) continue;
+    add_error(problem.device.empty() ? result.job.device : problem.device,
+              {"job-error", "could not do all its work", "Remove the cause, and run it again."}, problem.message);
+  }
+  return findings;
+}
+
+Verdict judge_run(const results::NodeResults& node) {
+  Verdict verdict;
+  for (const auto& result : node.jobs) {
+    auto findings = job_faults(node.inventory, result);
+    if (findings.empty()) {
+      Finding& ran = findings.emplace_back(
+          finding_about(node.inventory, result.job.device, Status::pass, "completed", result.job.key));
+      ran.message = fmt::format("{} ran to its end. Its speed was not judged.", job_name(result.job));
+    }
+    verdict.findings.insert(verdict.findings.end(), findings.begin(), findings.end());
+  }
+  return verdict;
+}
+
+}  // namespace gpuvet::judge

@@ -1,0 +1,150 @@
+#include "protocol/catalogue.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "base/names.hpp"
+#include "protocol/parameters.hpp"
+#include "protocol/reading.hpp"
+
+namespace gpuvet {
+namespace {
+
+constexpr std::array<std::string_view, 3> better_names{"higher", "lower", "neither"};
+constexpr std::array<std::string_view, 6> type_names{"integer", "number", "text", "flag", "device", "shell_line"};
+constexpr std::array<std::string_view, 3> launch_names{"once", "each_gpu", "each_gpu_in_turn"};
+
+/// "<precision>_flops" as the wildcard "?*_flops".
+std::string wildcard_for(std::string_view declared) {
+  std::string wildcard;
+  bool in_placeholder = false;
+  for (const char c : declared) {
+    if (c == '<' || c == '>') {
+      in_placeholder = c == '<';
+      if (in_placeholder) wildcard += "?*";
+    } else if (!in_placeholder) {
+      wildcard += {'\\', c};
+    }
+  }
+  return wildcard;
+}
+
+ParameterSpec parameter_from_json(const Json& object) {
+  ParameterSpec parameter{
+      .name = object.at("name").get<std::string>(),
+      .help = field_or<std::string>(object, "help"),
+      .type = value_named<ParameterType>(field_or<std::string>(object, "type", "text"), type_names, "parameter type"),
+      .list = field_or(object, "list", false),
+      .required = field_or(object, "required", false),
+      .choices = field_or<std::vector<std::string>>(object, "choices"),
+      .minimum = optional_field<double>(object, "minimum"),
+      .maximum = optional_field<double>(object, "maximum"),
+      .pattern = field_or<std::string>(object, "pattern")};
+  parameter.default_value = object.value("default", parameter.type == ParameterType::flag ? Json(false) : Json());
+  return parameter;
+}
+
+BenchmarkSpec benchmark_from_json(const Json& object) {
+  BenchmarkSpec benchmark{
+      .name = object.at("name").get<std::string>(),
+      .summary = field_or<std::string>(object, "summary"),
+      .needs_gpu = field_or(object, "needs_gpu", false),
+      .launch = value_named<Launch>(field_or<std::string>(object, "launch", "once"), launch_names, "launch")};
+  // The name becomes a folder, and ':' and '/' divide metric names.
+  if (!matches_whole(benchmark.name, "[A-Za-z0-9_][A-Za-z0-9_.+-]{0,99}")) {
+    throw InputError(
+        fmt::format("'{}' cannot be a benchmark's name; use letters, digits and _ . + -", printable(benchmark.name)));
+  }
+  for (const Json& parameter : object.value("parameters", Json::array())) {
+    benchmark.parameters.push_back(parameter_from_json(parameter));
+  }
+  for (const Json& metric : object.value("metrics", Json::array())) {
+    benchmark.metrics.push_back({.name = metric.at("name").get<std::string>(),
+                                 .unit = field_or<std::string>(metric, "unit"),
+                                 .better = parse_better(field_or<std::string>(metric, "better", "neither")),
+                                 .summary = field_or<std::string>(metric, "summary")});
+  }
+  add_common_parameters(benchmark);
+  return benchmark;
+}
+
+}  // namespace
+
+const ParameterSpec* BenchmarkSpec::find_parameter(std::string_view parameter) const {
+  const auto found = std::ranges::find(parameters, parameter, &ParameterSpec::name);
+  return found == parameters.end() ? nullptr : &*found;
+}
+
+const MetricSpec* BenchmarkSpec::find_metric(std::string_view metric) const {
+  const std::string text(metric);
+  const auto found = std::ranges::find_if(metrics, [&](const MetricSpec& declared) {
+    return fnmatch(wildcard_for(declared.name).c_str(), text.c_str(), 0) == 0;
+  });
+  return found == metrics.end() ? nullptr : &*found;
+}
+
+std::vector<std::string> BenchmarkSpec::parameter_names() const {
+  std::vector<std::string> names(parameters.size());
+  std::ranges::transform(parameters, names.begin(), &ParameterSpec::name);
+  return names;
+}
+
+std::string_view to_string(Better better) { return name_of(better, better_names); }
+
+Better parse_better(const std::string& text) { return value_named<Better>(text, better_names, "value of 'better'"); }
+
+std::string_view to_string(ParameterType type) { return name_of(type, type_names); }
+
+Json to_json(const ParameterSpec& parameter) {
+  Json object{{"name", parameter.name},
+              {"type", to_string(parameter.type)},
+              {"default", parameter.default_value},
+              {"help", parameter.help}};
+  if (parameter.list) object["list"] = true;
+  if (parameter.required) object["required"] = true;
+  if (!parameter.choices.empty()) object["choices"] = parameter.choices;
+  if (parameter.minimum) object["minimum"] = *parameter.minimum;
+  if (parameter.maximum) object["maximum"] = *parameter.maximum;
+  if (!parameter.pattern.empty()) object["pattern"] = parameter.pattern;
+  return object;
+}
+
+Json to_json(const BenchmarkSpec& benchmark) {
+  Json object{{"name", benchmark.name},           {"summary", benchmark.summary},
+              {"needs_gpu", benchmark.needs_gpu}, {"launch", name_of(benchmark.launch, launch_names)},
+              {"parameters", Json::array()},      {"metrics", Json::array()}};
+  for (const auto& parameter : benchmark.parameters) object["parameters"].push_back(to_json(parameter));
+  for (const auto& metric : benchmark.metrics) {
+    object["metrics"].push_back({{"name", metric.name},
+                                 {"unit", metric.unit},
+                                 {"better", to_string(metric.better)},
+                                 {"summary", metric.summary}});
+  }
+  return object;
+}
+
+Json to_json(const Catalogue& catalogue) {
+  Json document{{"protocol", protocol_version},
+                {"worker", catalogue.worker},
+                {"executable", catalogue.executable},
+                {"libraries", catalogue.libraries},
+                {"benchmarks", Json::array()}};
+  for (const auto& benchmark : catalogue.benchmarks) document["benchmarks"].push_back(to_json(benchmark));
+  return document;
+}
+
+Catalogue catalogue_from_json(const Json& document) {
+  return reading("catalogue", [&] {
+    require_protocol(document);
+    Catalogue catalogue{.worker = document.at("worker").get<std::string>(),
+                        .executable = document.at("executable").get<std::string>(),
+                        .libraries = field_or<std::vector<std::string>>(document, "libraries")};
+    for (const Json& benchmark : document.at("benchmarks")) {
+      catalogue.benchmarks.push_back(benchmark_from_json(benchmark));
+    }
+    return catalogue;
+  });
+}
+
+}  // namespace gpuvet

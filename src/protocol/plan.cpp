@@ -1,0 +1,71 @@
+#include "protocol/plan.hpp"
+
+#include <algorithm>
+
+#include "base/names.hpp"
+#include "protocol/reading.hpp"
+
+namespace gpuvet {
+namespace {
+
+constexpr std::array<std::string_view, 3> order_names{"together", "in_turn", "measure_in_turn"};
+
+Json job_to_json(const PlannedJob& job) {
+  return {{"key", job.key},
+          {"benchmark", job.benchmark},
+          {"folder", job.folder},
+          {"rank", job.rank},
+          {"proc_num", job.proc_num},
+          {"device", job.device.empty() ? Json() : Json(job.device)},
+          {"prefix", job.prefix},
+          {"env", job.environment},
+          {"parameters", job.parameters},
+          {"timeout", json_or_null(job.timeout_s)},
+          {"weight", json_or_null(job.weight)}};
+}
+
+PlannedJob job_from_json(const Json& object) {
+  PlannedJob job{.key = object.at("key").get<std::string>(),
+                 .benchmark = object.at("benchmark").get<std::string>(),
+                 .folder = object.at("folder").get<std::string>(),
+                 .rank = object.at("rank").get<int>(),
+                 .proc_num = object.at("proc_num").get<int>(),
+                 .device = field_or<std::string>(object, "device"),
+                 .prefix = field_or<std::string>(object, "prefix"),
+                 .environment = field_or<std::map<std::string, std::string>>(object, "env"),
+                 .parameters = object.at("parameters"),
+                 .timeout_s = optional_field<double>(object, "timeout"),
+                 .weight = optional_field<double>(object, "weight")};
+  if (std::ranges::any_of(split(job.folder, '/'), [](const auto& part) { return part.empty() || part == ".."; })) {
+    throw InputError(fmt::format("bad plan: '{}' is not inside the run folder", printable(job.folder)));
+  }
+  return job;
+}
+
+}  // namespace
+
+std::string job_folder(const std::string& key, int rank) { return fmt::format("benchmarks/{}/rank{}", key, rank); }
+
+Json to_json(const Round& round) {
+  Json stages = Json::array();
+  for (const auto& stage : round) {
+    Json jobs = Json::array();
+    for (const auto& job : stage.jobs) jobs.push_back(job_to_json(job));
+    stages.push_back({{"order", name_of(stage.order, order_names)}, {"jobs", std::move(jobs)}});
+  }
+  return stages;
+}
+
+Round round_from_json(const Json& stages) {
+  return reading("plan", [&] {
+    Round round;
+    for (const Json& object : stages) {
+      Stage& stage = round.emplace_back();
+      stage.order = value_named<Order>(object.at("order").get<std::string>(), order_names, "order");
+      for (const Json& job : object.at("jobs")) stage.jobs.push_back(job_from_json(job));
+    }
+    return round;
+  });
+}
+
+}  // namespace gpuvet

@@ -1,0 +1,73 @@
+#include "report/verdict_text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "report/colour.hpp"
+
+namespace gpuvet::report {
+namespace {
+
+using judge::Finding;
+using judge::Outcome;
+using judge::Status;
+
+constexpr std::size_t max_text_bytes = 1000;
+
+/// Findings that differ only in their part.
+using Group = std::vector<Finding>;
+
+std::vector<Group> grouped(const std::vector<Finding>& findings) {
+  std::vector<Group> groups;
+  for (const auto& finding : findings) {
+    if (finding.status == Status::pass) continue;
+    const auto same = std::ranges::find_if(groups, [&](const Group& group) {
+      const Finding& first = group.front();
+      return first.status == finding.status && first.message == finding.message && first.cause == finding.cause;
+    });
+    (same == groups.end() ? groups.emplace_back() : *same).push_back(finding);
+  }
+  return groups;
+}
+
+std::string subjects_of(const Group& group) {
+  const Finding& first = group.front();
+  if (group.size() == 1 && !first.serial.empty() && first.status != Status::unchecked) {
+    return fmt::format("{} (serial {})", first.subject, first.serial);
+  }
+  std::vector<std::string> subjects;
+  for (const auto& finding : group) {
+    if (std::ranges::find(subjects, finding.subject) == subjects.end()) subjects.push_back(finding.subject);
+  }
+  return join(subjects, ", ");
+}
+
+std::string group_text(const Group& group, bool colour) {
+  const Finding& first = group.front();
+  std::string text =
+      fmt::format("{} {}: {}\n", painted(fmt::format("{:<9}", to_string(first.status)), first.status, colour),
+                  printable(subjects_of(group), max_text_bytes), printable(first.message, max_text_bytes));
+  if (!first.cause.empty()) text += fmt::format("{:10}Cause:  {}\n", "", printable(first.cause, max_text_bytes));
+  if (!first.action.empty()) text += fmt::format("{:10}Action: {}\n", "", printable(first.action, max_text_bytes));
+  return text;
+}
+
+Status status_for(Outcome outcome) {
+  if (outcome == Outcome::fail) return Status::fail;
+  if (outcome == Outcome::incomplete) return Status::error;
+  return outcome == Outcome::warn ? Status::warn : Status::pass;
+}
+
+}  // namespace
+
+std::string findings_text(const judge::Verdict& verdict, bool colour) {
+  std::string text;
+  for (const auto& group : grouped(verdict.worst_first())) text += group_text(group, colour);
+  if (!text.empty()) text += "\n";
+  const Outcome outcome = verdict.outcome();
+  return text + fmt::format("Verdict: {}\n", painted(to_string(outcome), status_for(outcome), colour));
+}
+
+}  // namespace gpuvet::report

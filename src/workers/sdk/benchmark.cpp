@@ -1,0 +1,69 @@
+#include "workers/sdk/benchmark.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "protocol/parameters.hpp"
+#include "workers/sdk/channel.hpp"
+
+namespace gpuvet::sdk {
+namespace {
+
+void print_catalogue(const Worker& worker) {
+  Catalogue catalogue{.worker = worker.name, .executable = "gpuvet-" + worker.name, .libraries = worker.libraries};
+  for (const auto& benchmark : worker.benchmarks) catalogue.benchmarks.push_back(benchmark.spec);
+  fmt::print("{}\n", dump_json(to_json(catalogue), 1));
+}
+
+int event_descriptor() {
+  const auto named = parse_integer(environment_variable(event_descriptor_variable).value_or(""));
+  const int descriptor = static_cast<int>(named.value_or(default_event_descriptor));
+  // Programs that a benchmark starts must not be able to write events.
+  if (::fcntl(descriptor, F_SETFD, FD_CLOEXEC) != 0) throw_errno(fmt::format("no event descriptor {}", descriptor));
+  return descriptor;
+}
+
+void run_job(Worker& worker) {
+  Channel channel(STDIN_FILENO, event_descriptor());
+  channel.send(Hello{});
+  try {
+    Request request = channel.read_request();
+    const auto found = std::ranges::find(worker.benchmarks, request.benchmark,
+                                         [](const Benchmark& benchmark) { return benchmark.spec.name; });
+    if (found == worker.benchmarks.end()) throw InputError(unknown_name("benchmark", request.benchmark, {}));
+    add_common_parameters(found->spec);
+    request.parameters = with_defaults(found->spec, request.parameters);
+    Job(found->spec, std::move(request), channel).execute(found->run);
+  } catch (const InputError& error) {
+    channel.send(Problem{.return_code = return_code::invalid_argument, .message = error.what()});
+  }
+  channel.send(End{});
+}
+
+}  // namespace
+
+int worker_main(int argc, char** argv, Worker worker) {
+  const std::string_view verb = argc == 2 ? argv[1] : "";
+  try {
+    if (verb == "catalogue") {
+      print_catalogue(worker);
+    } else if (verb == "run") {
+      run_job(worker);
+    } else {
+      fmt::print(stderr, "gpuvet starts this program itself. Usage: gpuvet-{} catalogue | run\n", worker.name);
+      return static_cast<int>(ExitCode::bad_input);
+    }
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "gpuvet-{}: {}\n", worker.name, error.what());
+    return static_cast<int>(ExitCode::incomplete);
+  }
+  return static_cast<int>(ExitCode::ok);
+}
+
+}  // namespace gpuvet::sdk
