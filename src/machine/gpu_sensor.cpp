@@ -1,0 +1,88 @@
+#include "machine/gpu_sensor.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "machine/gpu_processes.hpp"
+#include "machine/nvml.hpp"
+
+namespace gpuvet::machine {
+namespace {
+
+std::optional<nvmlDevice_t> find_device(const Nvml& nvml, const std::string& id) {
+  const bool has_prefix = id.starts_with("GPU-") || id.starts_with("MIG-");
+  const std::vector<std::string> uuids = has_prefix ? std::vector{id} : std::vector{"GPU-" + id, "MIG-" + id};
+  for (const std::string& uuid : uuids) {
+    if (const auto device = ask<nvmlDevice_t>(nvml.by_uuid, uuid.c_str())) return device;
+  }
+  // NVML's own search gives up if any GPU has fallen off the bus.
+  const unsigned count = ask<unsigned>(nvml.count).value_or(0);
+  for (unsigned index = 0; index < count; ++index) {
+    const auto whole = ask<nvmlDevice_t>(nvml.by_index, index);
+    if (!whole) continue;
+    std::vector<nvmlDevice_t> devices = nvml.slices_of(*whole);
+    devices.push_back(*whole);
+    for (nvmlDevice_t device : devices) {
+      if (std::ranges::find(uuids, ask_text(nvml.uuid, device)) != uuids.end()) return device;
+    }
+  }
+  return std::nullopt;
+}
+
+/// Since Ampere the plain query averages over a second, which is longer than many of our measurements.
+std::optional<unsigned> milliwatts_now(const Nvml& nvml, nvmlDevice_t device) {
+  nvmlFieldValue_t field{};
+  field.fieldId = NVML_FI_DEV_POWER_INSTANT;
+  if (nvml.fields(device, 1, &field) == NVML_SUCCESS && field.nvmlReturn == NVML_SUCCESS &&
+      field.valueType == NVML_VALUE_TYPE_UNSIGNED_INT) {
+    return field.value.uiVal;
+  }
+  return ask<unsigned>(nvml.power, device);
+}
+
+}  // namespace
+
+struct GpuSensor::State {
+  Nvml nvml;
+  nvmlDevice_t device = nullptr;
+  /// The same as `device`, unless that is a MIG slice.
+  nvmlDevice_t card = nullptr;
+  std::string uuid;
+};
+
+std::unique_ptr<GpuSensor> GpuSensor::open(const std::string& id) {
+  auto state = std::make_unique<State>();
+  const Nvml& nvml = state->nvml;
+  if (!nvml.problem().empty()) return nullptr;
+  const auto device = find_device(nvml, id);
+  if (!device) return nullptr;
+  state->uuid = ask_text(nvml.uuid, *device);
+  if (state->uuid.empty()) return nullptr;
+  state->device = *device;
+  state->card = state->uuid.starts_with("MIG-") ? ask<nvmlDevice_t>(nvml.parent, *device).value_or(*device) : *device;
+  return std::unique_ptr<GpuSensor>(new GpuSensor(std::move(state)));
+}
+
+GpuSensor::GpuSensor(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
+GpuSensor::~GpuSensor() = default;
+
+const std::string& GpuSensor::uuid() const { return state_->uuid; }
+
+GpuReading GpuSensor::read() const {
+  const Nvml& nvml = state_->nvml;
+  nvmlDevice_t card = state_->card;
+  return {.sm_clock_mhz = unless_zero(ask<unsigned>(nvml.clock, card, NVML_CLOCK_SM)),
+          .memory_clock_mhz = unless_zero(ask<unsigned>(nvml.clock, card, NVML_CLOCK_MEM)),
+          .power_w = watts(unless_zero(milliwatts_now(nvml, card))),
+          .temperature_c = unless_zero(ask<unsigned>(nvml.temperature, card, NVML_TEMPERATURE_GPU)),
+          .link_generation = unless_zero(ask<unsigned>(nvml.link_generation, card)),
+          .link_width = unless_zero(ask<unsigned>(nvml.link_width, card)),
+          .clock_events = ask<unsigned long long>(nvml.clock_events, card)};
+}
+
+std::optional<std::vector<GpuProcess>> GpuSensor::processes() const {
+  return compute_processes(state_->nvml, state_->device);
+}
+
+}  // namespace gpuvet::machine
