@@ -65,7 +65,7 @@ choose_toolkit() {
     [[ $fault ]] || { echo "$nvcc" && return; }
     faults+=("not using $nvcc: $fault")
   done < <(system_compilers)
-  if [[ $driver ]] && driver_runs 13 "$driver"; then
+  if [[ $driver || -d $deps/cuda ]] && driver_runs 13 "$driver"; then
     echo wheels && return
   fi
 

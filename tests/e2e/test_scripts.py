@@ -1,0 +1,117 @@
+"""The decisions of scripts/, on staged machines and a miniature project. Nothing is installed or fetched."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from conftest import REPOSITORY
+
+TOOLS = ("awk", "bash", "dirname", "head", "readlink", "timeout")
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    shutil.copytree(REPOSITORY / "scripts", tmp_path / "checkout/scripts")
+    return tmp_path / "checkout"
+
+
+def write_program(path, body):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return path
+
+
+def stage_tools(folder, names):
+    folder.mkdir()
+    for name in names:
+        (folder / name).symlink_to(shutil.which(name))
+    return folder
+
+
+def choose_toolkit(checkout, driver=None, toolkits=(), **env):
+    machine = checkout.parent
+    if driver:
+        (machine / "proc/driver/nvidia").mkdir(parents=True)
+        text = (
+            f"NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  {driver}  Release Build\nGCC version: 12.2.0\n"
+        )
+        (machine / "proc/driver/nvidia/version").write_text(text)
+    for version in toolkits:
+        write_program(
+            machine / f"usr/local/cuda-{version}/bin/nvcc", f"echo 'Cuda compilation tools, release {version}'"
+        )
+    env |= {"PATH": str(stage_tools(machine / "tools", TOOLS)), "GPUVET_SYSROOT": str(machine)}
+    command = ["bash", "-euc", "source scripts/lib/toolkit.sh; choose_toolkit"]
+    return subprocess.run(command, cwd=checkout, env=env, capture_output=True, text=True, check=False)
+
+
+@pytest.mark.parametrize(
+    ("driver", "toolkits", "choice", "message"),
+    [
+        ("580.65.06", ["13.0"], "cuda-13.0/bin/nvcc", ""),
+        (None, ["13.0"], "cuda-13.0/bin/nvcc", ""),
+        ("570.86.15", ["12.0", "12.8", "13.0"], "cuda-12.8/bin/nvcc", ""),
+        ("580.65.06", [], "wheels", ""),
+        ("590.44", ["11.8"], "wheels", ""),
+        ("570.86.15", ["13.0"], "off", "driver 570 cannot run what CUDA 13.0 builds"),
+        ("535.104.05", [], "off", "install CUDA 12.4 to 12.9"),
+        ("470.82.01", ["12.8"], "off", "driver 470 is too old"),
+        (None, [], "off", "without the GPU workers"),
+    ],
+)
+def test_the_toolkit_is_one_that_the_driver_can_run(checkout, driver, toolkits, choice, message):
+    done = choose_toolkit(checkout, driver, toolkits)
+    assert done.stdout.strip().endswith(choice)
+    assert message in done.stderr
+
+
+@pytest.mark.parametrize("choice", ["wheels", "off"])
+def test_the_user_overrules_the_choice_of_toolkit(checkout, choice):
+    assert choose_toolkit(checkout, "580.65.06", ["13.0"], GPUVET_CUDA=choice).stdout == f"{choice}\n"
+
+
+def test_a_mistyped_choice_of_toolkit_is_refused(checkout):
+    done = choose_toolkit(checkout, GPUVET_CUDA="weels")
+    assert done.returncode == 3
+    assert "auto, wheels, off" in done.stderr
+
+
+def test_a_user_who_cannot_install_gets_the_list_and_exit_3(checkout):
+    tools = stage_tools(checkout.parent / "tools", (*TOOLS, "flock", "mkdir"))
+    done = subprocess.run([checkout / "scripts/run", "check"], env={"PATH": tools}, capture_output=True, check=False)
+    assert (done.returncode, done.stdout) == (3, b"")
+    assert b"apt-get install --no-install-recommends g++ cmake" in done.stderr
+
+
+@pytest.mark.parametrize(("build_status", "status", "output"), [(0, 7, "a b|--json|input"), (1, 3, "")])
+def test_run_passes_everything_through_unless_the_build_fails(checkout, tmp_path, build_status, status, output):
+    write_program(checkout / "scripts/setup", "true")
+    write_program(tmp_path / "tools/cmake", f"cat; echo '[1/1] Linking'; exit {build_status}")
+    write_program(checkout / "build/bin/gpuvet", """printf '%s|' "$@"; cat; exit 7""")
+    env = {"PATH": f"{tmp_path}/tools:{os.environ['PATH']}"}
+    command = [checkout / "scripts/run", "a b", "--json"]
+    done = subprocess.run(command, cwd="/", env=env, input="input", capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout) == (status, output)
+
+
+@pytest.mark.skipif(not shutil.which("clang-tidy-19"), reason="clang-tidy-19 is not installed")
+def test_lint_reports_real_faults_and_not_clashes_between_private_names(tmp_path):
+    texts = {
+        "first.cpp": "namespace { int* helper() { return 0; } }",
+        "second.cpp": "namespace { int* helper() { return 0; } }",
+        "clean.cpp": "namespace { int* helper() { return nullptr; } }",
+        "broken.cpp": "int broken() { return undeclared; }",
+    }
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text + "\n")
+    commands = [{"file": str(tmp_path / name), "command": f"c++ -o CMakeFiles/one.dir/{name}.o"} for name in texts]
+    (tmp_path / "compile_commands.json").write_text(json.dumps(commands))
+    command = [sys.executable, REPOSITORY / "scripts/lib/tidy.py", "clang-tidy-19", tmp_path, *texts]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == 1
+    assert {name for name in texts if f"{name}:1:" in done.stdout} == {"first.cpp", "second.cpp", "broken.cpp"}
+    assert "3 findings in 4 files" in done.stdout
