@@ -22,12 +22,13 @@ struct Mode {
   std::map<std::string, std::string> environment = {};
   /// Where it was written, as "file:line".
   std::string place = {};
-  /// Where the CUDA_VISIBLE_DEVICES that it runs with was written, if there is one.
+  /// Where its prefix or `env` sets CUDA_VISIBLE_DEVICES, if either does.
   std::string visible_devices_place = {};
 };
 
 /// A GPU that a parameter names. Only an inventory can tell whether it exists.
 struct NamedDevice {
+  std::string parameter;
   std::string device;
   std::string place;
 };
@@ -51,6 +52,8 @@ struct Suite {
   std::vector<Entry> entries;
   /// `superbench.env`.
   std::map<std::string, std::string> environment;
+  /// Where `superbench.env` sets CUDA_VISIBLE_DEVICES, if it does.
+  std::string visible_devices_place;
   /// Each starts with its place, and is safe to print.
   std::vector<std::string> warnings;
   /// The config after overrides, for sb.config.yaml. Loading it gives the same entries.

@@ -1,0 +1,76 @@
+#include "suite/config.hpp"
+
+#include <limits>
+
+#include "suite/devices.hpp"
+#include "suite/entries.hpp"
+#include "suite/fields.hpp"
+#include "suite/modes.hpp"
+#include "suite/references.hpp"
+#include "suite/yaml.hpp"
+
+namespace gpuvet::suite {
+namespace {
+
+void check_monitor(const Node& monitor, Problems& problems) {
+  warn_of_unknown_keys(monitor, {"enable", "sample_duration", "sample_interval"}, problems);
+  for (const char* key : {"sample_duration", "sample_interval"}) {
+    read_field(monitor, key, problems, [](const Node& field) {
+      number_of(field, "a number of seconds", 0, std::numeric_limits<double>::max());
+    });
+  }
+  read_field(monitor, "enable", problems, [&](const Node& enable) {
+    if (!boolean_of(enable)) return;
+    problems.warn(enable.place, "this release runs no separate monitor; it records telemetry beside each figure");
+  });
+}
+
+void read_superbench(Suite& suite, const Node& superbench, const std::vector<BenchmarkSpec>& catalogue,
+                     Problems& problems) {
+  warn_of_unknown_keys(superbench, {"enable", "env", "monitor", "var", "benchmarks"}, problems);
+  read_field(superbench, "monitor", problems, [&](const Node& monitor) { check_monitor(monitor, problems); });
+  read_field(superbench, "env", problems, [&](const Node& env) {
+    suite.environment = read_environment(env, problems);
+    if (const Node* visible = env.given(visible_devices_variable)) suite.visible_devices_place = visible->place;
+  });
+  suite.entries = read_entries(superbench, catalogue, problems);
+}
+
+void report_empty_selection(const Node& root, Problems& problems) {
+  const Node* superbench = root.given("superbench");
+  const Node* benchmarks = superbench != nullptr ? superbench->given("benchmarks") : nullptr;
+  if (benchmarks == nullptr || benchmarks->children.empty()) {
+    problems.error(superbench != nullptr ? superbench->key_place : root.place,
+                   "the suite has no benchmarks; list them under 'superbench:', 'benchmarks:'");
+  } else {
+    problems.error(benchmarks->key_place,
+                   "no benchmark is enabled; give one 'enable: true', or name it in superbench.enable");
+  }
+  problems.promote_warnings();
+}
+
+Suite read_resolved(const Node& root, const std::vector<BenchmarkSpec>& catalogue, Problems& problems) {
+  if (!root.is_mapping() && !root.is_null()) {
+    fail_at(root.place, "a suite is a mapping with the key 'superbench', not " + describe(root));
+  }
+  Suite suite;
+  warn_of_unknown_keys(root, {"version", "superbench"}, problems);
+  read_field(root, "superbench", problems,
+             [&](const Node& superbench) { read_superbench(suite, superbench, catalogue, problems); });
+  if (suite.entries.empty() && problems.failures() == 0) report_empty_selection(root, problems);
+  return suite;
+}
+
+}  // namespace
+
+Suite read_config(const Node& root, const std::vector<BenchmarkSpec>& catalogue, Problems& problems) {
+  Suite suite;
+  problems.attempt([&] { suite = read_resolved(resolve_references(root, problems), catalogue, problems); });
+  if (problems.failures() > 0) throw InputError(problems.report());
+  suite.warnings = problems.warnings();
+  // References stay as written, so that an override of the saved config still reaches their users.
+  suite.resolved_yaml = write_yaml(root);
+  return suite;
+}
+
+}  // namespace gpuvet::suite

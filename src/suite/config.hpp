@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "suite/node.hpp"
+#include "suite/problems.hpp"
+#include "suite/suite.hpp"
+
+namespace gpuvet::suite {
+
+/// The suite that a config describes, once its overrides are in. Throws InputError with the errors already in
+/// `problems` and those it finds.
+Suite read_config(const Node& root, const std::vector<BenchmarkSpec>& catalogue, Problems& problems);
+
+}  // namespace gpuvet::suite

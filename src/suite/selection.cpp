@@ -1,0 +1,114 @@
+#include "suite/selection.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+#include "suite/fields.hpp"
+
+namespace gpuvet::suite {
+namespace {
+
+std::string name_in(const std::string& key) { return key.substr(0, key.find(':')); }
+
+bool is_model_group(const std::string& key) {
+  return name_in(key) == "model-benchmarks" || (key == name_in(key) && key.ends_with("_models"));
+}
+
+/// "pytorch-" or "onnxruntime-", or empty for `none`.
+std::vector<std::string> framework_prefixes(const Node& entry) {
+  const std::vector<std::string> known = {"none", "pytorch", "onnxruntime"};
+  std::vector<std::string> prefixes;
+  if (const Node* frameworks = entry.given("frameworks")) {
+    for (const Node& item : items_of(*frameworks)) {
+      const std::string& name = text_of(item);
+      if (std::ranges::find(known, name) == known.end()) fail_at(item.place, unknown_name("framework", name, known));
+      prefixes.push_back(name == "none" ? "" : name + "-");
+    }
+  }
+  if (prefixes.empty()) prefixes.emplace_back();
+  return prefixes;
+}
+
+const BenchmarkSpec& registered(const std::string& name, const std::string& place,
+                                const std::vector<BenchmarkSpec>& catalogue) {
+  const auto found = std::ranges::find(catalogue, name, &BenchmarkSpec::name);
+  if (found != catalogue.end()) return *found;
+  std::vector<std::string> names;
+  names.reserve(catalogue.size());
+  for (const BenchmarkSpec& benchmark : catalogue) names.push_back(benchmark.name);
+  fail_at(place, unknown_name("benchmark", name, names));
+}
+
+/// None if `superbench.enable` is empty, which leaves the choice to each entry.
+std::optional<std::set<std::string>> chosen_keys(const Node& superbench, const Node& benchmarks, Problems& problems) {
+  const Node* enable = superbench.given("enable");
+  if (enable == nullptr || !enable->boolean().value_or(true)) return std::nullopt;
+  if (enable->children.empty() && enable->text.empty()) return std::nullopt;
+  std::set<std::string> keys;
+  for (const Node& item : items_of(*enable)) {
+    problems.attempt([&] {
+      if (!item.is_scalar() || item.boolean().has_value()) fail_type(item, "a key of 'benchmarks' or a list of them");
+      if (benchmarks.find(text_of(item)) == nullptr) {
+        fail_at(item.place, "superbench.enable: " + unknown_name("entry", item.text, benchmarks.keys()));
+      }
+      keys.insert(item.text);
+    });
+  }
+  return keys;
+}
+
+void warn_if_it_could_not_run(const Node& entry, const std::vector<BenchmarkSpec>& catalogue, Problems& problems) {
+  try {
+    benchmark_of(entry, catalogue);
+  } catch (const InputError& error) {
+    problems.warn_of(error, "(the entry is not enabled)");
+  }
+}
+
+}  // namespace
+
+std::vector<const Node*> enabled_entries(const Node& superbench, const std::vector<BenchmarkSpec>& catalogue,
+                                         Problems& problems) {
+  const Node* benchmarks = superbench.given("benchmarks");
+  if (benchmarks == nullptr) return {};
+  const std::vector<Node>& entries = members_of(*benchmarks);
+  const std::optional<std::set<std::string>> chosen = chosen_keys(superbench, *benchmarks, problems);
+  std::vector<const Node*> enabled;
+  for (const Node& entry : entries) {
+    problems.attempt([&] {
+      warn_of_unknown_keys(
+          entry, {"enable", "timeout", "modes", "frameworks", "models", "parameters", "matrix", "weight"}, problems);
+      if (const Node* models = entry.given("models"); models != nullptr && !is_model_group(entry.key)) {
+        problems.warn(models->key_place, fmt::format("{}: only a model group takes 'models'", entry.key));
+      }
+      const Node* enable = entry.given("enable");
+      const bool enables_itself = enable != nullptr && boolean_of(*enable);
+      if (chosen ? chosen->contains(entry.key) : enables_itself) {
+        enabled.push_back(&entry);
+      } else {
+        warn_if_it_could_not_run(entry, catalogue, problems);
+      }
+    });
+  }
+  return enabled;
+}
+
+const BenchmarkSpec& benchmark_of(const Node& entry, const std::vector<BenchmarkSpec>& catalogue) {
+  const std::vector<std::string> prefixes = framework_prefixes(entry);
+  if (is_model_group(entry.key)) {
+    const Node* models = entry.given("models");
+    if (models == nullptr) fail_at(entry.key_place, fmt::format("{}: a model group needs 'models'", entry.key));
+    for (const Node& model : items_of(*models)) registered(prefixes.front() + text_of(model), model.place, catalogue);
+    fail_at(entry.key_place, fmt::format("{}: this release runs no model groups", entry.key));
+  }
+  const BenchmarkSpec& benchmark = registered(prefixes.front() + name_in(entry.key), entry.key_place, catalogue);
+  if (prefixes.size() > 1) {
+    fail_at(entry.key_place, fmt::format("{}: this release runs one framework for each entry", entry.key));
+  }
+  return benchmark;
+}
+
+}  // namespace gpuvet::suite

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "suite/node.hpp"
+#include "suite/problems.hpp"
+#include "suite/yaml_events.hpp"
+
+namespace gpuvet::suite {
+
+/// One document, with its aliases and merge keys expanded. What it can read past, such as a duplicate key, goes to
+/// `problems`; bad syntax and a broken limit throw InputError.
+Node read_yaml(std::string text, PlaceOfLine place_of_line, Problems& problems);
+
+/// Block-style text that read_yaml turns into the same values.
+std::string write_yaml(const Node& root);
+
+}  // namespace gpuvet::suite
