@@ -10,12 +10,13 @@
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "machine/host_limits.hpp"
+#include "machine/numa.hpp"
 
 namespace gpuvet::host {
 namespace {
 
-/// Stands in where the firmware describes no cache, as on many Arm machines: more than any server has for one core.
-constexpr std::uint64_t assumed_cache_bytes = 16 * mib;
+/// Stands in where the firmware describes no cache, as on some Arm machines: more than they have for one core.
+constexpr std::uint64_t assumed_cache_bytes = 4 * mib;
 
 using Bitmap = std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)>;
 
@@ -34,6 +35,24 @@ std::vector<int> members_of(hwloc_const_bitmap_t bitmap) {
     members.push_back(member);
   }
   return members;
+}
+
+/// Asking each CPU means moving to each in turn, which is slow on a large or busy machine.
+std::unique_ptr<hwloc_topology, void (*)(hwloc_topology*)> load(bool ask_each_cpu) {
+  // hwloc looks for plugins once, as its first topology starts. This call starts one with them turned off, which
+  // keeps GPU libraries out of this worker.
+  machine::usable_numa_nodes();
+  hwloc_topology_t started = nullptr;
+  if (hwloc_topology_init(&started) != 0) throw_errno("cannot start hwloc");
+  std::unique_ptr<hwloc_topology, void (*)(hwloc_topology*)> topology(started, hwloc_topology_destroy);
+  // This fails only where there is no such component.
+  if (!ask_each_cpu) hwloc_topology_set_components(started, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+  // Without the flag, a CPU whose own node is withheld from this job would seem to belong to another.
+  if (hwloc_topology_set_flags(started, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED) != 0 ||
+      hwloc_topology_load(started) != 0) {
+    throw_errno("cannot read the layout of CPUs and memory");
+  }
+  return topology;
 }
 
 Cpu describe(const hwloc_obj& unit) {
@@ -69,15 +88,10 @@ std::optional<std::uint64_t> available_on(const std::vector<int>& nodes) {
 
 }  // namespace
 
-Topology::Topology() : topology_(nullptr, hwloc_topology_destroy) {
-  hwloc_topology_t topology = nullptr;
-  if (hwloc_topology_init(&topology) != 0) throw_errno("cannot start hwloc");
-  topology_.reset(topology);
-  // Otherwise a CPU whose own node is withheld from this job would seem to belong to another.
-  if (hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED) != 0 ||
-      hwloc_topology_load(topology) != 0) {
-    throw_errno("cannot read the layout of CPUs and memory");
-  }
+Topology::Topology() : topology_(load(/*ask_each_cpu=*/false)) {
+  // Sandboxed kernels list no caches, but the CPUs themselves still tell.
+  if (hwloc_get_nbobjs_by_type(topology_.get(), HWLOC_OBJ_L2CACHE) == 0) topology_ = load(/*ask_each_cpu=*/true);
+  hwloc_topology* const topology = topology_.get();
   const Bitmap affinity = make_bitmap();
   if (hwloc_get_cpubind(topology, affinity.get(), HWLOC_CPUBIND_THREAD) != 0) throw_errno("cannot read the CPU mask");
   for (hwloc_obj_t unit = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, 0); unit != nullptr; unit = unit->next_cousin) {
