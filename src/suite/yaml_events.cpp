@@ -20,6 +20,19 @@ std::string text_of(fy_token* token) {
   return text == nullptr ? std::string() : std::string(text, length);
 }
 
+/// None if it was misread. libfyaml 0.7 gets a few spellings wrong, such as two escaped quotes in a row. It works out
+/// a scalar's length apart from its bytes, and in those cases the two disagree.
+std::optional<std::string> checked_text_of(fy_token* scalar) {
+  std::string text = text_of(scalar);
+  if (text.empty()) return text;
+  const std::unique_ptr<fy_token_iter, void (*)(fy_token_iter*)> reader(fy_token_iter_create(scalar),
+                                                                        fy_token_iter_destroy);
+  if (!reader) throw std::runtime_error("cannot read a YAML value");
+  std::string bytes(text.size() + 1, '\0');
+  if (fy_token_iter_read(reader.get(), bytes.data(), bytes.size()) != std::ssize(text)) return std::nullopt;
+  return text;
+}
+
 fy_diag* create_silent_diagnostics() {
   fy_diag_cfg config{};
   fy_diag_cfg_default(&config);
@@ -47,7 +60,6 @@ std::optional<YamlEvent> convert(const fy_event& event) {
     case FYET_SCALAR:
       return YamlEvent{
           .type = Type::scalar,
-          .text = text_of(event.scalar.value),
           .plain = event.scalar.value == nullptr || fy_token_scalar_style(event.scalar.value) == FYSS_PLAIN,
           .anchor = text_of(event.scalar.anchor),
           .tag = text_of(event.scalar.tag)};
@@ -70,10 +82,16 @@ std::optional<YamlEvent> convert(const fy_event& event) {
   }
 }
 
-bool is_indented_with_tab(const std::string& text, int line) {
+/// A cause that the user cannot see in an editor, and that the parser's own words would not point to.
+std::optional<std::string> invisible_cause(const std::string& text, int line) {
   const std::vector<std::string> lines = split(text, '\n');
   const auto index = static_cast<std::size_t>(line - 1);
-  return index < lines.size() && lines[index].find('\t') < lines[index].find_first_not_of(" \t");
+  if (index >= lines.size()) return std::nullopt;
+  if (lines[index].find('\t') < lines[index].find_first_not_of(" \t")) {
+    return "the line is indented with a tab; use spaces";
+  }
+  if (lines[index].find("\u00a0") != std::string::npos) return "the line holds a no-break space; use an ordinary one";
+  return std::nullopt;
 }
 
 /// libfyaml can take a bad byte for the end of the input, and silently drop the rest of the suite.
@@ -97,6 +115,8 @@ YamlEvents::YamlEvents(std::string text, PlaceOfLine place_of_line)
       diagnostics_(create_silent_diagnostics(), fy_diag_destroy),
       parser_(create_parser(diagnostics_.get()), fy_parser_destroy) {
   require_utf8(text_, place_of_line_);
+  // libfyaml 0.7 misreads a block scalar that runs up to the end of the input.
+  if (!text_.ends_with('\n')) text_ += '\n';
   if (!parser_ || fy_parser_set_string(parser_.get(), text_.data(), text_.size()) != 0) {
     throw std::runtime_error("cannot set up the YAML parser");
   }
@@ -109,11 +129,16 @@ YamlEvent YamlEvents::next() {
     if (!raw) fail();
     std::optional<YamlEvent> event = convert(*raw);
     if (!event) continue;
+    const bool is_scalar = raw->type == FYET_SCALAR;
+    const std::optional<std::string> text = is_scalar ? checked_text_of(raw->scalar.value) : event->text;
     // A value that is left out has no token, and stands on the line of its key.
-    const bool left_out = event->type == YamlEvent::Type::scalar && event->plain && event->text.empty();
+    const bool left_out = is_scalar && event->plain && text == "";
     const fy_mark* mark = left_out ? nullptr : fy_event_start_mark(raw.get());
     if (mark != nullptr) line_ = mark->line + 1;
     event->place = place_of_line_(line_);
+    if (!text)
+      fail_at(event->place, "the YAML library misreads this spelling; use double quotes on one line, or a '|' block");
+    event->text = *text;
     return *std::move(event);
   }
 }
@@ -122,9 +147,8 @@ void YamlEvents::fail() const {
   void* position = nullptr;
   const fy_diag_error* error = fy_diag_errors_iterate(diagnostics_.get(), &position);
   const int line = error != nullptr && error->line > 0 ? error->line : line_;
-  std::string cause = error != nullptr && error->msg != nullptr ? error->msg : "the parser gave no reason";
-  if (is_indented_with_tab(text_, line)) cause = "the line is indented with a tab; use spaces";
-  fail_at(place_of_line_(line), "not valid YAML: " + std::string(trim(cause)));
+  const std::string cause = error != nullptr && error->msg != nullptr ? error->msg : "the parser gave no reason";
+  fail_at(place_of_line_(line), "not valid YAML: " + invisible_cause(text_, line).value_or(std::string(trim(cause))));
 }
 
 }  // namespace gpuvet::suite

@@ -70,11 +70,28 @@ TEST(Yaml, UndefinedAliasNamesTheNearestAnchor) {
 TEST(Yaml, SyntaxErrorNamesItsLine) {
   EXPECT_THAT(parse_error("a: 1\nb: 2\nc: x: y\nd: 4\n"), StartsWith("f:3: not valid YAML: "));
   EXPECT_EQ(parse_error("a:\n\tb: 1\n"), "f:2: not valid YAML: the line is indented with a tab; use spaces");
+  EXPECT_THAT(parse_error("a:\u00a01\nb: 2\n"), StartsWith("f:1: not valid YAML: the line holds a no-break space"));
 }
 
 TEST(Yaml, BytesThatAreNotUtf8AreRefusedWithTheirLine) {
   EXPECT_THAT(parse_error("a: 1\nb: caf\xe9 noir\nc: 2\n"), StartsWith("f:2: "));
   EXPECT_THAT(parse_error("a: 1\n# caf\xe9 noir\nc: 2\n"), StartsWith("f:2: "));
+}
+
+TEST(Yaml, BlockScalarMayEndTheFileWithoutANewline) {
+  EXPECT_EQ(parse("a:\n  b: |\n    echo x\n  ").find("a")->find("b")->text, "echo x\n");
+  EXPECT_EQ(parse("a:\n  b: |\n    echo x\n    ").find("a")->find("b")->text, "echo x\n");
+}
+
+TEST(Yaml, SpellingsThatOldLibfyamlMisreadsAreReadRightOrRefused) {
+  for (const auto& [yaml, text] :
+       {std::pair{"a: 'A='''' nice'", "A='' nice"}, std::pair{"a: >\n  x\n\n   y\nb: 1\n", "x\n\n y\n"}}) {
+    try {
+      EXPECT_EQ(parse(yaml).find("a")->text, text);
+    } catch (const InputError& error) {
+      EXPECT_THAT(error.what(), HasSubstr("the YAML library misreads"));
+    }
+  }
 }
 
 TEST(Yaml, SecondDocumentIsRefusedUnlessEmpty) {
