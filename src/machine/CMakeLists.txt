@@ -1,1 +1,2 @@
 gpuvet_library(machine gpuvet_protocol nvml_header PkgConfig::hwloc ${CMAKE_DL_LIBS})
+gpuvet_program(gpuvet-survey FOLDER ${GPUVET_LIBEXEC} SOURCES survey_main.cpp LINK gpuvet_machine)

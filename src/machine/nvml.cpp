@@ -6,7 +6,7 @@ namespace gpuvet::machine {
 
 Nvml::Nvml() : status_(init()) {
   // One sick GPU can fail the usual start, which attaches to them all. This one leaves each to answer for itself.
-  if (status_ != NVML_SUCCESS && init_with_flags(NVML_INIT_FLAG_NO_ATTACH) == NVML_SUCCESS) status_ = NVML_SUCCESS;
+  if (means_lost(status_) && init_with_flags(NVML_INIT_FLAG_NO_ATTACH) == NVML_SUCCESS) status_ = NVML_SUCCESS;
 }
 
 Nvml::~Nvml() {
@@ -25,6 +25,11 @@ std::vector<nvmlDevice_t> Nvml::slices_of(nvmlDevice_t device) const {
     if (const auto found = ask<nvmlDevice_t>(slice, device, place)) slices.push_back(*found);
   }
   return slices;
+}
+
+bool means_lost(nvmlReturn_t status) {
+  return status == NVML_ERROR_GPU_IS_LOST || status == NVML_ERROR_RESET_REQUIRED || status == NVML_ERROR_IRQ_ISSUE ||
+         status == NVML_ERROR_INSUFFICIENT_POWER || status == NVML_ERROR_UNKNOWN;
 }
 
 std::string describe(nvmlReturn_t status) {

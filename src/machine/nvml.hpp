@@ -86,6 +86,8 @@ class Nvml : public NvmlFunctions {
   nvmlReturn_t status_;
 };
 
+/// Whether this answer to a request for a GPU's handle means that the driver cannot reach the GPU.
+bool means_lost(nvmlReturn_t status);
 /// As a clause: "the GPU has fallen off the bus".
 std::string describe(nvmlReturn_t status);
 

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "machine/inventory.hpp"
+
+namespace gpuvet::machine {
+
+struct BusGpu {
+  std::string address;
+  /// The kernel driver that has taken it; empty if none has.
+  std::string driver;
+  /// Its configuration space reads as all ones, which is the bus's answer when no device replies.
+  bool silent = false;
+  PcieLink card_link;
+  PcieLink upstream_link;
+  std::optional<int> numa_node;
+};
+
+struct PciBus {
+  /// Of every device. A sandbox may show none.
+  std::vector<std::string> addresses;
+  /// NVIDIA's, by address, without SR-IOV virtual functions.
+  std::vector<BusGpu> gpus;
+
+  const BusGpu* find(const std::string& address) const;
+  /// False if the bus cannot be seen at all.
+  bool lacks(const std::string& address) const;
+};
+
+PciBus read_pci_bus(bool is_virtual);
+
+/// NVML's "00000000:3B:00.0" or CUDA's "0000:3B:00.0" as sysfs spells it. Empty if the text is no address.
+std::string sysfs_address(std::string_view bus_id);
+
+}  // namespace gpuvet::machine

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <functional>
+
+#include "machine/inventory.hpp"
+
+namespace gpuvet::machine {
+
+/// Finds out what the machine has. `report` gets all that is known before each step that could hang, and last the
+/// whole inventory. Until NVML has been asked about every GPU, none is called absent.
+void survey(const std::function<void(const Inventory&)>& report);
+
+}  // namespace gpuvet::machine
