@@ -1,0 +1,23 @@
+# Stand-ins for the driver's libraries. Each has a folder of its own, so that LD_LIBRARY_PATH can offer any of them.
+
+add_library(fake_nvml_objects OBJECT fake_nvml.cpp)
+set_target_properties(fake_nvml_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(fake_nvml_objects PRIVATE nvml_header nlohmann_json::nlohmann_json)
+add_custom_target(fakes)
+
+function(gpuvet_fake folder library)
+  add_library(fake_${folder} SHARED ${ARGN})
+  target_link_libraries(fake_${folder} PRIVATE nlohmann_json::nlohmann_json)
+  set_target_properties(fake_${folder} PROPERTIES OUTPUT_NAME ${library} SOVERSION 1 LINKER_LANGUAGE CXX
+                                                  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
+  add_dependencies(fakes fake_${folder})
+endfunction()
+
+gpuvet_fake(cuda cuda fake_cuda.cpp)
+gpuvet_fake(nvml nvidia-ml $<TARGET_OBJECTS:fake_nvml_objects>)
+gpuvet_fake(old_nvml nvidia-ml $<TARGET_OBJECTS:fake_nvml_objects>)
+target_link_options(fake_old_nvml PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/old_nvml.map)
+
+if(TARGET machine_test)
+  add_dependencies(machine_test fakes)
+endif()
