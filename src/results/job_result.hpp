@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,9 +29,12 @@ struct JobResult {
   bool finished() const;
   /// SuperBench's. Zero only if it finished with no mismatch and no problem.
   int return_code() const;
-  /// Of the first run; null if there is none.
+  /// The last one reported in the first run; null if there is none.
   const Figure* find_figure(std::string_view metric) const;
 };
+
+/// How many runs the job was asked for.
+std::int64_t run_count(const PlannedJob& job);
 
 /// The result that a job's events add up to.
 JobResult collect(PlannedJob job, const std::vector<Event>& events);

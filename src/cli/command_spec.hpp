@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace gpuvet::cli {
+
+struct Console;
+
+struct Option {
+  /// "-c,--config-file", or a bare name for a positional argument.
+  std::string names;
+  /// As help shows it: "FILE".
+  std::string value_name;
+  std::string help;
+  /// A flag, one value, or one or more values each time it is given.
+  std::variant<bool*, std::optional<std::string>*, std::vector<std::string>*> target;
+};
+
+/// A command, declared without CLI11, which is slow to compile. `run` owns what the options point to.
+struct CommandSpec {
+  std::string name;
+  std::string summary;
+  std::vector<Option> options = {};
+  /// Gives the exit code. Empty for a command that only groups others.
+  std::function<int(const Console&)> run = {};
+  std::vector<CommandSpec> subcommands = {};
+  /// If set, it takes the words that no option took; otherwise those are bad usage.
+  std::vector<std::string>* rest = nullptr;
+};
+
+struct CommonFlags {
+  bool json = false;
+  bool verbose = false;
+  bool only_errors = false;
+};
+
+/// Fills in the options' targets and the flags that every command takes. Gives the command to run, or the help text if
+/// that was asked for. Throws InputError.
+std::variant<const CommandSpec*, std::string> parse_arguments(const CommandSpec& root,
+                                                              std::vector<std::string> arguments, CommonFlags& flags);
+
+}  // namespace gpuvet::cli

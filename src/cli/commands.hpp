@@ -1,0 +1,13 @@
+#pragma once
+
+#include "cli/command_spec.hpp"
+
+// Each is defined in the file of its name, and listed in main.cpp.
+namespace gpuvet::cli {
+
+CommandSpec run_spec();
+CommandSpec exec_spec();
+CommandSpec benchmark_spec();
+CommandSpec version_spec();
+
+}  // namespace gpuvet::cli

@@ -1,0 +1,59 @@
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <exception>
+
+#include "base/error.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/session.hpp"
+
+namespace gpuvet::cli {
+namespace {
+
+/// Undoes what a caller may have left: a closed standard stream, whose number a result file would get, and an ignored
+/// SIGCHLD, which loses exit statuses. A closed pipe or a file size limit becomes an error instead of a silent death.
+void prepare_process() {
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (::fcntl(stream, F_GETFD) < 0 && ::open("/dev/null", O_RDWR) < 0) throw_errno("cannot open /dev/null");
+  }
+  if (std::signal(SIGCHLD, SIG_DFL) == SIG_ERR || std::signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
+      std::signal(SIGXFSZ, SIG_IGN) == SIG_ERR) {
+    throw_errno("cannot set the handling of signals");
+  }
+}
+
+int dispatch(std::vector<std::string> arguments) {
+  CommonFlags flags;
+  const auto console = [&] {
+    return Console{.json = flags.json, .verbose = flags.verbose, .only_errors = flags.only_errors};
+  };
+  const auto fail = [&](std::string_view message, int exit_code) {
+    console().fail(message, exit_code);
+    return exit_code;
+  };
+  try {
+    prepare_process();
+    const CommandSpec root{.name = "gpuvet",
+                           .summary = "Tells whether GPU machines are healthy, and how fast they are.",
+                           .subcommands = {run_spec(), exec_spec(), benchmark_spec(), version_spec()}};
+    if (!arguments.empty() && arguments.front() == "--version") arguments.front() = "version";
+    const auto parsed = parse_arguments(root, std::move(arguments), flags);
+    if (const auto* command = std::get_if<const CommandSpec*>(&parsed)) return (*command)->run(console());
+    print(std::get<std::string>(parsed));
+    return static_cast<int>(ExitCode::ok);
+  } catch (const InputError& error) {
+    return fail(error.what(), static_cast<int>(ExitCode::bad_input));
+  } catch (const Interrupted& stop) {
+    return fail(stop.what(), signal_exit_code(stop.signal()));
+  } catch (const std::exception& error) {
+    return fail(error.what(), static_cast<int>(ExitCode::incomplete));
+  }
+}
+
+}  // namespace
+}  // namespace gpuvet::cli
+
+int main(int argc, char** argv) { return gpuvet::cli::dispatch({argv + 1, argv + argc}); }

@@ -1,0 +1,104 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cli/command_spec.hpp"
+
+namespace gpuvet::cli {
+namespace {
+
+void add_option(CLI::App& app, const Option& option) {
+  if (const auto* flag = std::get_if<bool*>(&option.target)) {
+    app.add_flag(option.names, **flag, option.help);
+  } else if (const auto* list = std::get_if<std::vector<std::string>*>(&option.target)) {
+    app.add_option(option.names, **list, option.help)->type_name(option.value_name);
+  } else {
+    auto* const value = std::get<std::optional<std::string>*>(option.target);
+    app.add_option_function<std::string>(
+           option.names, [value](const std::string& text) { *value = text; }, option.help)
+        ->type_name(option.value_name);
+  }
+}
+
+void add_common_flags(CLI::App& app, CommonFlags& flags) {
+  const std::string group = "Common options";
+  app.add_flag("--json", flags.json, "Print one JSON document on standard output")->group(group);
+  const auto choose_format = [&flags](const std::string& format) {
+    if (format != "json") throw InputError("--output: " + unknown_name("format", format, {"json"}));
+    flags.json = true;
+  };
+  app.add_option_function<std::string>("-o,--output", choose_format, "The same as --json")
+      ->type_name("json")
+      ->group(group);
+  app.add_flag("--verbose,--debug", flags.verbose, "Also show what goes to sb-run.log")->group(group);
+  app.add_flag("--only-show-errors", flags.only_errors, "Show no progress and no warnings")->group(group);
+}
+
+void declare(CLI::App& app, const CommandSpec& command, CommonFlags& flags) {
+  // Words that nothing takes are refused below, with a suggestion that CLI11 would not make.
+  app.allow_extras();
+  app.require_subcommand(0, 1);
+  for (const Option& option : command.options) add_option(app, option);
+  add_common_flags(app, flags);
+  for (const CommandSpec& subcommand : command.subcommands) {
+    declare(*app.add_subcommand(subcommand.name, subcommand.summary), subcommand, flags);
+  }
+}
+
+std::vector<std::string> subcommand_names(const CommandSpec& command) {
+  std::vector<std::string> names(command.subcommands.size());
+  std::ranges::transform(command.subcommands, names.begin(), &CommandSpec::name);
+  return names;
+}
+
+[[noreturn]] void refuse(const CLI::App& app, const CommandSpec& command, const std::string& word) {
+  if (word.size() > 1 && word.starts_with('-')) {
+    std::vector<std::string> flags;
+    for (const CLI::Option* option : app.get_options()) {
+      for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
+    }
+    throw InputError(unknown_name("option", word.substr(0, word.find('=')), flags));
+  }
+  if (!command.subcommands.empty()) throw InputError(unknown_name("command", word, subcommand_names(command)));
+  throw InputError(fmt::format("unexpected argument '{}'; see --help", printable(word)));
+}
+
+const CommandSpec* chosen(const CLI::App& app, const CommandSpec& command) {
+  const std::vector<std::string> rest = app.remaining();
+  if (command.rest != nullptr) {
+    *command.rest = rest;
+  } else if (!rest.empty()) {
+    refuse(app, command, rest.front());
+  }
+  for (const CommandSpec& subcommand : command.subcommands) {
+    if (app.got_subcommand(subcommand.name)) return chosen(*app.get_subcommand(subcommand.name), subcommand);
+  }
+  if (command.run) return &command;
+  throw InputError(
+      fmt::format("{} needs a command: {}; see --help", command.name, join(subcommand_names(command), ", ")));
+}
+
+}  // namespace
+
+std::variant<const CommandSpec*, std::string> parse_arguments(const CommandSpec& root,
+                                                              std::vector<std::string> arguments, CommonFlags& flags) {
+  CLI::App app(root.summary, root.name);
+  declare(app, root, flags);
+  // Bad usage can end the parsing early, and its error must be JSON too.
+  const bool json = std::ranges::find(arguments, "--json") != arguments.end();
+  std::ranges::reverse(arguments);
+  try {
+    app.parse(arguments);
+  } catch (const CLI::CallForHelp&) {
+    return app.help();
+  } catch (const CLI::ParseError& error) {
+    flags.json = flags.json || json;
+    throw InputError(fmt::format("{}; see --help", error.what()));
+  }
+  return chosen(app, root);
+}
+
+}  // namespace gpuvet::cli

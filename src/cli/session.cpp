@@ -1,0 +1,153 @@
+#include "cli/session.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+#include <set>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "base/shell_words.hpp"
+#include "launch/survey.hpp"
+
+namespace gpuvet::cli {
+namespace {
+
+bool can_be_resumed(const results::RunRecord& record) { return record.command != "check"; }
+
+void require_resumable(const results::RunRecord& record, const fs::path& root) {
+  if (!can_be_resumed(record)) {
+    throw InputError(root.string() +
+                     " is from gpuvet check, which judges one moment and cannot be resumed; run "
+                     "gpuvet check again");
+  }
+  if (record.node != host_name()) {
+    throw InputError(
+        fmt::format("{} was measured on {}, and this is {}; resume it there", root.string(), record.node, host_name()));
+  }
+  if (record.rounds.empty()) throw InputError(root.string() + " was stopped before its plan was made; run it again");
+}
+
+}  // namespace
+
+launch::Workers find_workers(const Console& console) {
+  launch::Workers workers = launch::discover_workers();
+  for (const std::string& warning : workers.warnings) console.warn(warning);
+  return workers;
+}
+
+Session::Session(const Console& console) : console_(console), workers_(find_workers(console)) {}
+
+const machine::Inventory& Session::survey(Seconds limit) {
+  interrupts_ = std::make_unique<launch::Interrupts>();
+  inventory_ = launch::survey(limit, *interrupts_);
+  if (const auto signal = interrupts_->signal()) throw Interrupted(*signal);
+  if (!inventory_.unfinished.empty())
+    console_.warn("the survey of this machine stopped while " + inventory_.unfinished);
+  return inventory_;
+}
+
+void Session::begin(const RunSetup& setup) {
+  if (setup.output_dir && setup.output_dir->empty()) throw InputError("--output-dir is empty");
+  run_ = {.record = {.version = std::string(version()),
+                     .command = setup.command,
+                     .options = setup.options,
+                     .node = host_name(),
+                     .seed = results::fresh_seed(),
+                     .start_time = unix_time() - since(start_).count()},
+          .node = {.inventory = inventory_}};
+  folder_ = std::make_unique<results::RunFolder>(results::RunFolder::create(setup.output_dir, run_.record));
+  if (const auto& previous = folder_->previous()) console_.say("The earlier run is now in " + previous->string());
+
+  write_by_rename(node_folder() / "inventory.json", dump_json(to_json(inventory_), 2) + '\n');
+  if (!run_.record.is_flat()) {
+    write_by_rename(folder() / "hostfile", run_.record.node + '\n');
+    if (!setup.config.empty()) write_by_rename(folder() / "sb.config.yaml", setup.config);
+  }
+  open_log(fmt::format("gpuvet {} {}, seed {}", version(), setup.command, run_.record.seed));
+}
+
+void Session::open_log(const std::string& first_message) {
+  recorder_ = std::make_unique<Recorder>(console_, folder() / "sb-run.log", node_folder(), run_.node, start_);
+  recorder_->log(first_message);
+}
+
+void Session::run(const Planner& planner, std::optional<Clock::time_point> deadline) {
+  std::set<std::string> folders;
+  // The first round is recorded whatever the clock says, so that what did not run is known.
+  do {
+    const Seconds left = deadline ? std::max(Seconds(*deadline - Clock::now()), Seconds{0})
+                                  : Seconds{std::numeric_limits<double>::infinity()};
+    const Round round = planner(run_.node, left);
+    const std::size_t planned_before = run_.node.jobs.size();
+    for (const Stage& stage : round) {
+      for (const PlannedJob& job : stage.jobs) {
+        if (!folders.insert(job.folder).second) throw std::logic_error("two jobs were planned into " + job.folder);
+        run_.node.jobs.push_back({.job = job});
+      }
+    }
+    if (run_.node.jobs.size() == planned_before) return;
+    run_.record.rounds.push_back(round);
+    results::write_record(folder(), run_.record);
+    launch(round, deadline);
+  } while (!interrupts_->signal() && (!deadline || Clock::now() < *deadline));
+}
+
+void Session::resume(const fs::path& root) {
+  require_resumable(results::read_record(root), root);
+  folder_ = std::make_unique<results::RunFolder>(results::RunFolder::open(root));
+  run_ = results::load_run(root);
+
+  std::set<std::string> unfinished;
+  for (results::JobResult& result : run_.node.jobs) {
+    if (result.finished()) continue;
+    unfinished.insert(result.job.folder);
+    results::set_attempt_aside(node_folder() / result.job.folder);
+    result = results::load_job(node_folder(), result.job);
+  }
+  run_.record.state = results::RunState::running;
+  results::write_record(root, run_.record);
+  const std::string message = fmt::format("Resuming {} of {} jobs", unfinished.size(), run_.node.jobs.size());
+  console_.say(message);
+  open_log(message);
+
+  for (Round round : run_.record.rounds) {
+    for (Stage& stage : round) {
+      std::erase_if(stage.jobs, [&](const PlannedJob& job) { return !unfinished.contains(job.folder); });
+    }
+    launch(round, std::nullopt);
+  }
+}
+
+void Session::launch(const Round& round, std::optional<Clock::time_point> deadline) {
+  const launch::NodeContext node{
+      .workers = workers_, .inventory = inventory_, .seed = run_.record.seed, .workspace = fs::absolute(folder())};
+  launch::supervise(round, node, deadline, *interrupts_, *recorder_);
+}
+
+judge::Verdict Session::finish(const Judge& judge) {
+  recorder_->clear_display();
+  stopped_by_ = interrupts_->signal();
+  for (const results::JobResult& result : run_.node.jobs) {
+    // The recorder wrote the files of each job that it saw end.
+    if (!fs::exists(node_folder() / result.job.folder / "results.json"))
+      results::write_job_files(node_folder(), result);
+  }
+  results::write_summaries(folder(), run_.record, run_.node);
+  judge::Verdict verdict = judge(run_.node);
+  write_by_rename(folder() / "verdict.json", dump_json(to_json(verdict), 2) + '\n');
+  run_.record.state = stopped_by_ ? results::RunState::interrupted : results::RunState::complete;
+  results::write_record(folder(), run_.record);
+  recorder_->log(fmt::format("verdict: {}", to_string(verdict.outcome())));
+  if (stopped_by_ && can_be_resumed(run_.record)) {
+    console_.warn("the run was interrupted; finish it with: gpuvet run --resume " + shell_quote(folder().string()));
+  }
+  return verdict;
+}
+
+int Session::exit_code(const judge::Verdict& verdict, bool strict) const {
+  return stopped_by_ ? signal_exit_code(*stopped_by_) : static_cast<int>(verdict.exit_code(strict));
+}
+
+}  // namespace gpuvet::cli

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "base/units.hpp"
+#include "cli/console.hpp"
+#include "cli/recorder.hpp"
+#include "judge/verdict.hpp"
+#include "launch/interrupts.hpp"
+#include "launch/workers.hpp"
+#include "results/load.hpp"
+#include "results/run_folder.hpp"
+
+namespace gpuvet::cli {
+
+/// A signal came before there was anything to keep.
+class Interrupted : public std::runtime_error {
+ public:
+  explicit Interrupted(int signal) : std::runtime_error("stopped by a signal before any work"), signal_(signal) {}
+  int signal() const { return signal_; }
+
+ private:
+  int signal_;
+};
+
+constexpr int signal_exit_code(int signal) { return 128 + signal; }
+
+/// The next round, from the results so far and the time left (infinite with no deadline). Empty when the run is over.
+using Planner = std::function<Round(const results::NodeResults&, Seconds left)>;
+using Judge = std::function<judge::Verdict(const results::NodeResults&)>;
+
+struct RunSetup {
+  std::string command;
+  Json options = Json::object();
+  std::optional<std::string> output_dir = {};
+  /// For sb.config.yaml; empty if there is no config.
+  std::string config = {};
+};
+
+/// The workers, with a warning for each catalogue that could not be read.
+launch::Workers find_workers(const Console& console);
+
+/// One run on this machine. In order: survey(); begin() and run(), or resume(); finish(). Until begin(), nothing is
+/// written, so bad input that only the inventory reveals leaves no folder behind.
+class Session {
+ public:
+  explicit Session(const Console& console);
+
+  const launch::Workers& workers() const { return workers_; }
+
+  /// From here on SIGINT, SIGTERM and SIGHUP end the run in good order. Throws Interrupted.
+  const machine::Inventory& survey(Seconds limit);
+
+  /// Throws InputError if the folder is in use or cannot be written.
+  void begin(const RunSetup& setup);
+  /// Records and runs the planner's rounds until one is empty, the deadline has passed or a signal has come.
+  void run(const Planner& planner, std::optional<Clock::time_point> deadline = {});
+
+  /// Runs the recorded jobs that did not finish. Throws InputError if the folder is not one that can be resumed here.
+  void resume(const fs::path& root);
+
+  /// Writes the derived files, verdict.json and the run's last state.
+  judge::Verdict finish(const Judge& judge);
+
+  const results::NodeResults& results() const { return run_.node; }
+  const fs::path& folder() const { return folder_->root(); }
+  /// After finish(): the verdict's, or 128 + n after signal n.
+  int exit_code(const judge::Verdict& verdict, bool strict) const;
+
+ private:
+  fs::path node_folder() const { return run_.record.node_folder(folder()); }
+  void open_log(const std::string& first_message);
+  void launch(const Round& round, std::optional<Clock::time_point> deadline);
+
+  const Console& console_;
+  Clock::time_point start_ = Clock::now();
+  launch::Workers workers_;
+  std::unique_ptr<launch::Interrupts> interrupts_;
+  /// The machine as it is now. A resumed run is judged with the inventory that it was planned from.
+  machine::Inventory inventory_;
+  std::unique_ptr<results::RunFolder> folder_;
+  results::Run run_;
+  std::unique_ptr<Recorder> recorder_;
+  std::optional<int> stopped_by_;
+};
+
+}  // namespace gpuvet::cli

@@ -1,0 +1,65 @@
+#include "cli/suite_run.hpp"
+
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "judge/jobs.hpp"
+#include "report/run_text.hpp"
+#include "report/verdict_text.hpp"
+#include "suite/plan.hpp"
+
+namespace gpuvet::cli {
+
+void add_output_options(std::vector<Option>& options, OutputOptions& output) {
+  options.push_back({"--output-dir", "DIR", "The run folder; by default outputs/<time>", &output.output_dir});
+  options.push_back({"--dry-run", "", "Print the plan, and run and write nothing", &output.dry_run});
+}
+
+void add_config_options(std::vector<Option>& options, ConfigOptions& config) {
+  options.push_back({"-c,--config-file", "FILE", "The suite's file", &config.file});
+  options.push_back({"-C,--config-override", "KEY=VALUE", "Change values of the suite", &config.overrides});
+}
+
+SuiteRun load_config(const Session& session, std::string command, const ConfigOptions& config,
+                     const std::optional<std::string>& suite_name) {
+  if (config.file && suite_name) throw InputError("give a suite's name or -c FILE, not both");
+  const fs::path path = config.file ? fs::path(*config.file) : suite::find_suite(suite_name.value_or("default"));
+  return {
+      .setup = {.command = std::move(command), .options = {{"suite", path.string()}, {"overrides", config.overrides}}},
+      .suite = suite::load_suite(path, config.overrides, session.workers().benchmarks())};
+}
+
+int run_suite(const Console& console, Session& session, SuiteRun run, const OutputOptions& output) {
+  for (const std::string& warning : run.suite.warnings) console.warn(warning);
+  const machine::Inventory& inventory = session.survey(suite_survey_limit);
+  const Round round =
+      run.exec_rank ? suite::plan_exec(run.suite, inventory, *run.exec_rank) : suite::plan_suite(run.suite, inventory);
+  if (!run.exec_rank) {
+    for (const std::string& warning : suite::plan_warnings(run.suite, inventory)) console.warn(warning);
+  }
+  if (output.dry_run) {
+    print(console.json
+              ? dump_json({{"format", results::run_format}, {"rounds", Json::array({to_json(round)})}}, 2) + '\n'
+              : report::plan_text(inventory, round));
+    return static_cast<int>(ExitCode::ok);
+  }
+  run.setup.output_dir = output.output_dir;
+  run.setup.config = run.suite.resolved_yaml;
+  session.begin(run.setup);
+  session.run([&](const results::NodeResults& node, Seconds /*left*/) { return node.jobs.empty() ? round : Round{}; });
+  return conclude(console, session);
+}
+
+int conclude(const Console& console, Session& session) {
+  const judge::Verdict verdict = session.finish(judge::judge_run);
+  if (console.json) {
+    print_json(to_json(verdict));
+  } else {
+    const std::string metrics = report::metrics_text(session.results());
+    print(metrics + (metrics.empty() ? "" : "\n") + report::findings_text(verdict, takes_colour(STDOUT_FILENO)));
+  }
+  console.say("Results are in " + session.folder().string());
+  return session.exit_code(verdict, false);
+}
+
+}  // namespace gpuvet::cli

@@ -1,0 +1,73 @@
+#include "launch/job_command.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/environment.hpp"
+#include "base/shell_words.hpp"
+#include "base/text.hpp"
+#include "launch/survey.hpp"
+#include "protocol/request.hpp"
+#include "protocol/return_code.hpp"
+
+namespace gpuvet::launch {
+namespace {
+
+std::optional<std::string> gpu_obstacle(const PlannedJob& job, const Worker& worker,
+                                        const machine::Inventory& inventory) {
+  const auto& offered = worker.catalogue.benchmarks;
+  const bool needs_gpu = std::any_of(offered.begin(), offered.end(), [&](const BenchmarkSpec& benchmark) {
+    return benchmark.name == job.benchmark && benchmark.needs_gpu;
+  });
+  if (needs_gpu && inventory.gpus.empty()) return "it needs a GPU and there is none: " + why_no_gpu(inventory);
+  if (!job.device.empty() && inventory.find_gpu(job.device) == nullptr) {
+    return fmt::format("it was planned for {}, which is no longer among this machine's GPUs", job.device);
+  }
+  return std::nullopt;
+}
+
+std::map<std::string, std::string> job_environment(const PlannedJob& job, const NodeContext& node) {
+  std::map<std::string, std::string> environment = job.environment;
+  // Inserting leaves what the suite set.
+  environment.insert({{"SB_WORKSPACE", environment_variable("SB_WORKSPACE").value_or(node.workspace.string())},
+                      {"NNODES", "1"},
+                      {"NODE_RANK", "0"},
+                      {"MASTER_ADDR", host_name()},
+                      {"MASTER_PORT", "29500"},
+                      {"OMP_NUM_THREADS", "1"},
+                      {"PROC_RANK", std::to_string(job.rank)}});
+  environment[event_descriptor_variable] = std::to_string(default_event_descriptor);
+  if (!job.device.empty()) environment["CUDA_VISIBLE_DEVICES"] = job.device;
+  return environment;
+}
+
+}  // namespace
+
+std::variant<Command, Problem> job_command(const PlannedJob& job, const NodeContext& node) {
+  const Worker* worker = node.workers.offering(job.benchmark);
+  if (worker == nullptr) {
+    return Problem{return_code::binary_missing,
+                   fmt::format("no worker offers {}; check GPUVET_WORKER_PATH", job.benchmark)};
+  }
+  if (auto obstacle = gpu_obstacle(job, *worker, node.inventory)) {
+    return Problem{return_code::device_not_found, std::move(*obstacle)};
+  }
+  Command command{.environment = job_environment(job, node)};
+  const auto own_path = job.environment.find("LD_LIBRARY_PATH");
+  const Availability found =
+      availability(*worker, own_path == job.environment.end() ? std::nullopt : std::optional(own_path->second));
+  if (!found.obstacle.empty()) return Problem{return_code::binary_missing, found.obstacle};
+  if (!found.library_path.empty()) command.environment["LD_LIBRARY_PATH"] = found.library_path;
+
+  const std::string executable = worker->executable.string();
+  // Trimmed, since a YAML block ends in a newline, which would part the prefix from the worker.
+  if (const std::string_view prefix = trim(job.prefix); !prefix.empty()) {
+    command.arguments = {"/bin/sh", "-c", fmt::format("{} {} run", prefix, shell_quote(executable))};
+  } else {
+    command.arguments = {executable, "run"};
+  }
+  return command;
+}
+
+}  // namespace gpuvet::launch

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <variant>
+
+#include "base/process.hpp"
+#include "launch/supervisor.hpp"
+
+namespace gpuvet::launch {
+
+/// The command line and environment of a job's worker, or what keeps it from starting.
+std::variant<Command, Problem> job_command(const PlannedJob& job, const NodeContext& node);
+
+}  // namespace gpuvet::launch

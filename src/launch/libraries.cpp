@@ -1,0 +1,113 @@
+#include "launch/libraries.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <functional>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "base/text.hpp"
+
+namespace gpuvet::launch {
+namespace {
+
+using Folders = std::vector<fs::path>;
+
+bool is_file(const fs::path& path) {
+  std::error_code error;
+  return fs::is_regular_file(path, error);
+}
+
+/// Adds what `pattern` matches under `root`, later versions first. Unlike glob(3), it takes `root` as plain text.
+void add_matches(Folders& folders, const fs::path& root, const fs::path& pattern) {
+  Folders level{root};
+  for (const fs::path& part : pattern) {
+    Folders next;
+    for (const fs::path& folder : level) {
+      if (part.native().find('*') == std::string::npos) {
+        next.push_back(folder / part);
+        continue;
+      }
+      std::error_code error;
+      for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+        if (::fnmatch(part.c_str(), entry->path().filename().c_str(), 0) == 0) next.push_back(entry->path());
+      }
+    }
+    level = std::move(next);
+  }
+  std::sort(level.begin(), level.end(), std::greater<>());
+  folders.insert(folders.end(), level.begin(), level.end());
+}
+
+void add_variable(Folders& folders, const char* name) {
+  if (const auto value = environment_variable(name); value && !value->empty()) folders.emplace_back(*value);
+}
+
+/// Every format of the cache holds its paths as C strings, so its tables need no parsing.
+bool is_in_loader_cache(const std::string& soname) {
+  const std::vector<std::string> strings = split(read_if_readable("/etc/ld.so.cache").value_or(""), '\0');
+  const std::string tail = '/' + soname;
+  return std::any_of(strings.begin(), strings.end(), [&](const std::string& path) {
+    return path.starts_with('/') && path.ends_with(tail) && is_file(path);
+  });
+}
+
+void add_toolkits(Folders& folders) {
+  Folders toolkits;
+  add_variable(toolkits, "CUDA_HOME");
+  add_variable(toolkits, "CUDA_PATH");
+  add_matches(toolkits, "/usr/local", "cuda*");
+  for (const fs::path& toolkit : toolkits) {
+    for (const char* pattern : {"lib64", "lib", "targets/*/lib"}) add_matches(folders, toolkit, pattern);
+  }
+}
+
+void add_recorded(Folders& folders) {
+  const std::string text = read_if_readable(libexec_folder() / "library-folders.txt").value_or("");
+  for (const std::string& line : split(text, '\n')) {
+    if (!trim(line).empty()) folders.push_back(libexec_folder() / trim(line));
+  }
+}
+
+void add_wheels(Folders& folders) {
+  Folders prefixes;
+  add_variable(prefixes, "VIRTUAL_ENV");
+  add_variable(prefixes, "CONDA_PREFIX");
+  for (const std::string& entry : split(environment_variable("PATH").value_or(""), ':')) {
+    if (entry.empty() || !is_file(fs::path(entry) / "python3")) continue;
+    // A system Python installs under local/, or for one user under ~/.local.
+    prefixes.push_back(fs::path(entry) / "..");
+    prefixes.push_back(fs::path(entry) / "../local");
+    if (const auto home = environment_variable("HOME")) prefixes.push_back(fs::path(*home) / ".local");
+    break;
+  }
+  for (const fs::path& prefix : prefixes) add_matches(folders, prefix, "lib*/python3*/*-packages/nvidia/*/lib");
+}
+
+std::optional<fs::path> first_with(const Folders& folders, const std::string& soname) {
+  const auto found =
+      std::find_if(folders.begin(), folders.end(), [&](const fs::path& folder) { return is_file(folder / soname); });
+  return found == folders.end() ? std::nullopt : std::optional(fs::absolute(*found));
+}
+
+}  // namespace
+
+bool loader_finds(const std::string& soname, const std::string& library_path) {
+  Folders folders{"/lib", "/usr/lib", "/lib64", "/usr/lib64"};
+  add_matches(folders, "/usr/lib", "*64-linux-gnu");
+  for (const std::string& entry : split(library_path, ':')) {
+    if (!entry.empty()) folders.emplace_back(entry);
+  }
+  return first_with(folders, soname) || is_in_loader_cache(soname);
+}
+
+std::optional<fs::path> find_library_folder(const std::string& soname) {
+  Folders folders;
+  add_toolkits(folders);
+  add_recorded(folders);
+  add_wheels(folders);
+  return first_with(folders, soname);
+}
+
+}  // namespace gpuvet::launch

@@ -1,0 +1,122 @@
+#include "launch/workers.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "launch/libraries.hpp"
+
+namespace gpuvet::launch {
+namespace {
+
+constexpr std::size_t max_catalogue_bytes = 16 * mib;
+
+Worker read_worker(const fs::path& file, bool built_in) {
+  const auto document = parse_json(read_user_text(file, max_catalogue_bytes));
+  if (!document) throw InputError("it is not valid JSON");
+  Worker worker{.catalogue = catalogue_from_json(*document), .catalogue_file = file, .built_in = built_in};
+  worker.executable = fs::absolute(file.parent_path() / worker.catalogue.executable);
+  return worker;
+}
+
+void add_folder(Workers& workers, const fs::path& folder, bool built_in) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    if (entry->path().extension() == ".json") files.push_back(entry->path());
+  }
+  if (error) {
+    workers.warnings.push_back(fmt::format("cannot look for workers in {}: {}", folder.string(), error.message()));
+  }
+  std::sort(files.begin(), files.end());
+  for (const fs::path& file : files) {
+    try {
+      if (!fs::is_regular_file(file, error)) throw InputError("it is not a plain file");
+      Worker worker = read_worker(file, built_in);
+      std::erase_if(worker.catalogue.benchmarks,
+                    [&](const BenchmarkSpec& benchmark) { return workers.offering(benchmark.name) != nullptr; });
+      workers.all.push_back(std::move(worker));
+    } catch (const InputError& problem) {
+      workers.warnings.push_back(fmt::format("skipping the catalogue {}: {}", file.string(), problem.what()));
+    }
+  }
+}
+
+std::string executable_obstacle(const Worker& worker) {
+  const std::string path = worker.executable.string();
+  std::error_code error;
+  if (fs::is_regular_file(worker.executable, error)) {
+    return ::access(path.c_str(), X_OK) == 0 ? "" : fmt::format("{} is not executable; run chmod +x on it", path);
+  }
+  if (worker.built_in) {
+    return fmt::format("gpuvet was built without its {} worker; install a CUDA toolkit and run scripts/run again",
+                       worker.catalogue.worker);
+  }
+  return fmt::format("{} does not exist; install it, or correct `executable` in {}", path,
+                     worker.catalogue_file.string());
+}
+
+}  // namespace
+
+const Worker* Workers::offering(std::string_view benchmark) const {
+  for (const Worker& worker : all) {
+    for (const BenchmarkSpec& offered : worker.catalogue.benchmarks) {
+      if (offered.name == benchmark) return &worker;
+    }
+  }
+  return nullptr;
+}
+
+std::vector<BenchmarkSpec> Workers::benchmarks() const {
+  std::vector<BenchmarkSpec> specs;
+  for (const Worker& worker : all) {
+    specs.insert(specs.end(), worker.catalogue.benchmarks.begin(), worker.catalogue.benchmarks.end());
+  }
+  std::sort(specs.begin(), specs.end(), [](const auto& left, const auto& right) { return left.name < right.name; });
+  return specs;
+}
+
+Workers discover_workers() {
+  Workers workers;
+  for (const std::string& folder : split(environment_variable("GPUVET_WORKER_PATH").value_or(""), ':')) {
+    if (!folder.empty()) add_folder(workers, folder, false);
+  }
+  add_folder(workers, libexec_folder(), true);
+  return workers;
+}
+
+Availability availability(const Worker& worker, const std::optional<std::string>& library_path) {
+  Availability result{.obstacle = executable_obstacle(worker),
+                      .library_path = library_path.value_or(environment_variable("LD_LIBRARY_PATH").value_or(""))};
+  if (!result.obstacle.empty()) return result;
+  std::vector<std::string> missing;
+  for (const std::string& soname : worker.catalogue.libraries) {
+    if (loader_finds(soname, result.library_path)) continue;
+    if (const auto folder = find_library_folder(soname)) {
+      result.library_path += (result.library_path.empty() ? "" : ":") + folder->string();
+    } else {
+      missing.push_back(soname);
+    }
+  }
+  if (!missing.empty()) {
+    result.obstacle = fmt::format(
+        "the {} worker needs {}, which was not found; install it, or add its folder to "
+        "LD_LIBRARY_PATH",
+        worker.catalogue.worker, join(missing, " and "));
+  }
+  return result;
+}
+
+std::optional<std::string> why_unavailable(const Workers& workers, std::string_view benchmark) {
+  const Worker* worker = workers.offering(benchmark);
+  if (worker == nullptr) return fmt::format("no worker offers {}", benchmark);
+  std::string obstacle = availability(*worker).obstacle;
+  return obstacle.empty() ? std::nullopt : std::optional(std::move(obstacle));
+}
+
+}  // namespace gpuvet::launch

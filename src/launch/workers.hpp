@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/files.hpp"
+#include "protocol/catalogue.hpp"
+
+namespace gpuvet::launch {
+
+struct Worker {
+  /// Less the benchmarks that an earlier worker has taken.
+  Catalogue catalogue;
+  fs::path catalogue_file;
+  fs::path executable;
+  bool built_in = false;
+};
+
+struct Workers {
+  /// In order of precedence.
+  std::vector<Worker> all;
+  /// One for each catalogue or folder that could not be read.
+  std::vector<std::string> warnings;
+
+  /// Null if none offers it.
+  const Worker* offering(std::string_view benchmark) const;
+  /// Sorted by name.
+  std::vector<BenchmarkSpec> benchmarks() const;
+};
+
+/// From the catalogues in the folders of GPUVET_WORKER_PATH, and then gpuvet's own.
+Workers discover_workers();
+
+struct Availability {
+  /// Why the worker cannot run and how to change that; empty if it can.
+  std::string obstacle;
+  /// The LD_LIBRARY_PATH with which it finds its libraries.
+  std::string library_path;
+};
+
+/// `library_path` is the LD_LIBRARY_PATH that the worker would have had; none means this process's.
+Availability availability(const Worker& worker, const std::optional<std::string>& library_path = {});
+
+/// Why the benchmark's worker cannot run on this machine; none if it can. GPUs are not considered.
+std::optional<std::string> why_unavailable(const Workers& workers, std::string_view benchmark);
+
+}  // namespace gpuvet::launch

@@ -1,0 +1,92 @@
+#include "report/run_text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/shell_words.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "judge/subject.hpp"
+
+namespace gpuvet::report {
+namespace {
+
+std::string figures_text(const results::JobResult& result) {
+  const auto name = [&](const Figure& figure) {
+    return printable(results::run_count(result.job) > 1 ? fmt::format("{}/{}", figure.run, figure.metric)
+                                                        : figure.metric);
+  };
+  std::size_t name_width = 0;
+  std::size_t unit_width = 0;
+  for (const Figure& figure : result.figures) {
+    name_width = std::max(name_width, name(figure).size());
+    unit_width = std::max(unit_width, printable(figure.unit).size());
+  }
+  std::string text;
+  for (const Figure& figure : result.figures) {
+    std::string line = fmt::format("{:<{}}  {:>10} {:<{}}", name(figure), name_width, format_figure(figure.value),
+                                   printable(figure.unit), unit_width);
+    if (figure.interval) {
+      line += fmt::format("  95%: {} to {}", format_figure(figure.interval->low), format_figure(figure.interval->high));
+    }
+    text += fmt::format("  {}\n", trim(line));
+  }
+  return text;
+}
+
+std::string_view order_text(const Stage& stage) {
+  if (stage.jobs.size() == 1) return "";
+  if (stage.order == Order::together) return ", together";
+  return stage.order == Order::in_turn ? ", in turn" : ", measuring in turn";
+}
+
+std::string launch_text(const PlannedJob& job) {
+  std::string text;
+  for (const auto& [name, value] : job.environment) text += fmt::format(" {}={}", name, shell_quote(value));
+  if (!job.prefix.empty()) text += ' ' + job.prefix;
+  return text.empty() ? text : ':' + text;
+}
+
+}  // namespace
+
+std::string job_label(const machine::Inventory& inventory, const PlannedJob& job) {
+  if (!job.device.empty())
+    return printable(fmt::format("{} on {}", job.key, judge::subject_name(inventory, job.device)));
+  return printable(job.proc_num > 1 || job.rank > 0 ? fmt::format("{} rank {}", job.key, job.rank) : job.key);
+}
+
+std::string metrics_text(const results::NodeResults& node) {
+  std::string text;
+  for (const results::JobResult& result : node.jobs) {
+    if (result.figures.empty() && result.notes.empty()) continue;
+    text += job_label(node.inventory, result.job);
+    text += result.return_code() == 0 ? "\n" : fmt::format(" (return code {})\n", result.return_code());
+    text += figures_text(result);
+    for (const std::string& note : result.notes) text += fmt::format("  note: {}\n", printable(note));
+  }
+  return text;
+}
+
+std::string plan_text(const machine::Inventory& inventory, const Round& round) {
+  constexpr std::size_t longest_line = 4000;
+  std::string text;
+  const auto add = [&](const std::string& line) { text += printable(line, longest_line) + '\n'; };
+  for (const Stage& stage : round) {
+    if (stage.jobs.empty()) continue;
+    const PlannedJob& first = stage.jobs.front();
+    add(fmt::format("{}: {} job{}{}{}", first.key, stage.jobs.size(), stage.jobs.size() == 1 ? "" : "s",
+                    order_text(stage), first.timeout_s ? fmt::format(", timeout {:g} s", *first.timeout_s) : ""));
+    std::string parameters;
+    for (const auto& item : first.parameters.items()) {
+      if (item.value().is_null() || item.value() == false) continue;
+      parameters += fmt::format(" {}={}", item.key(), dump_json(item.value()));
+    }
+    add("  parameters:" + parameters);
+    for (const PlannedJob& job : stage.jobs) add("  " + job_label(inventory, job) + launch_text(job));
+  }
+  return text;
+}
+
+}  // namespace gpuvet::report

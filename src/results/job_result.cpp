@@ -1,0 +1,85 @@
+#include "results/job_result.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "base/text.hpp"
+#include "protocol/return_code.hpp"
+
+namespace gpuvet::results {
+namespace {
+
+void take(JobResult& result, const Figure& figure) {
+  if (figure.run < run_count(result.job)) {
+    result.figures.push_back(figure);
+    return;
+  }
+  result.problems.push_back({return_code::invalid_result, fmt::format("{} belongs to run {}, which was not asked for",
+                                                                      printable(figure.metric), figure.run)});
+}
+void take(JobResult& result, const Launched& launched) { result.launched = launched; }
+void take(JobResult& result, const Closed& closed) { result.closed = closed; }
+void take(JobResult& result, const Mismatch& mismatch) { result.mismatches.push_back(mismatch); }
+void take(JobResult& result, const Problem& problem) { result.problems.push_back(problem); }
+void take(JobResult& result, const Note& note) { result.notes.push_back(note.message); }
+void take(JobResult& /*result*/, const auto& /*event*/) {}
+
+void note_repeats(JobResult& result) {
+  std::set<std::pair<std::string_view, int>> seen;
+  std::set<std::string_view> repeated;
+  for (const Figure& figure : result.figures) {
+    if (!seen.emplace(figure.metric, figure.run).second && repeated.insert(figure.metric).second) {
+      result.notes.push_back(printable(figure.metric) + " was reported more than once in a run; the last value stands");
+    }
+  }
+}
+
+/// A clean exit proves nothing if no work was reported.
+void require_figures(JobResult& result) {
+  const bool ended_well = result.closed && result.closed->ending == Ending::exited;
+  if (!ended_well || !result.problems.empty() || !result.mismatches.empty()) return;
+  std::set<int> runs;
+  for (const Figure& figure : result.figures) runs.insert(figure.run);
+  if (runs.empty()) {
+    result.problems.push_back({return_code::invalid_result, "it ended without reporting any figure"});
+  } else if (std::cmp_less(runs.size(), run_count(result.job))) {
+    result.problems.push_back({return_code::invalid_result,
+                               fmt::format("it reported {} of the {} runs asked", runs.size(), run_count(result.job))});
+  }
+}
+
+}  // namespace
+
+std::int64_t run_count(const PlannedJob& job) {
+  const auto found = job.parameters.find("run_count");
+  return found != job.parameters.end() && found->is_number_integer() ? found->get<std::int64_t>() : 1;
+}
+
+bool JobResult::finished() const { return closed && closed->ending != Ending::interrupted; }
+
+int JobResult::return_code() const {
+  const auto nonzero = [](int code) { return code != return_code::success ? code : return_code::exception; };
+  if (!closed || closed->ending == Ending::interrupted) return return_code::interrupted;
+  if (closed->ending != Ending::exited) return nonzero(closed->return_code);
+  if (!mismatches.empty()) return return_code::invalid_result;
+  return problems.empty() ? return_code::success : nonzero(problems.front().return_code);
+}
+
+const Figure* JobResult::find_figure(std::string_view metric) const {
+  const auto found = std::find_if(figures.rbegin(), figures.rend(),
+                                  [&](const Figure& figure) { return figure.run == 0 && figure.metric == metric; });
+  return found == figures.rend() ? nullptr : &*found;
+}
+
+JobResult collect(PlannedJob job, const std::vector<Event>& events) {
+  JobResult result{.job = std::move(job)};
+  for (const Event& event : events) std::visit([&](const auto& value) { take(result, value); }, event);
+  note_repeats(result);
+  require_figures(result);
+  return result;
+}
+
+}  // namespace gpuvet::results

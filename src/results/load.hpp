@@ -1,0 +1,21 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "results/job_result.hpp"
+#include "results/run_record.hpp"
+
+namespace gpuvet::results {
+
+/// From the job's events.jsonl. A last line cut off by a kill is dropped; any other damage is a problem of that job.
+/// Of its earlier attempts only wrong answers count, since a retry must not hide those.
+JobResult load_job(const fs::path& node_folder, PlannedJob job);
+
+struct Run {
+  RunRecord record;
+  NodeResults node;
+};
+
+/// All that a verdict is made from. It reads no derived file. Throws InputError.
+Run load_run(const fs::path& root);
+
+}  // namespace gpuvet::results

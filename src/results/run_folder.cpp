@@ -1,0 +1,134 @@
+#include "results/run_folder.hpp"
+
+#include <fcntl.h>
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <ctime>
+#include <set>
+#include <system_error>
+#include <utility>
+
+#include "base/error.hpp"
+#include "results/superbench.hpp"
+
+namespace gpuvet::results {
+namespace {
+
+bool is_present(const fs::path& path) { return fs::exists(fs::symlink_status(path)); }
+
+/// Creates the first of stem-<first>, stem-<first + 1>, ... that does not exist.
+fs::path create_numbered(const std::string& stem, int first) {
+  for (int number = first;; ++number) {
+    fs::path folder = fmt::format("{}-{}", stem, number);
+    if (!is_present(folder) && fs::create_directory(folder)) return folder;
+  }
+}
+
+fs::path create_dated_folder() {
+  fs::create_directories("outputs");
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  if (localtime_r(&now, &parts) == nullptr) throw_errno("cannot read the local time");
+  const std::string stem = fmt::format("outputs/{:%Y-%m-%d_%H-%M-%S}", parts);
+  return fs::create_directory(stem) ? fs::path(stem) : create_numbered(stem, 2);
+}
+
+std::set<std::string> top_level_names(bool flat) {
+  if (flat) return {"run.json", "sb-run.log", "verdict.json", "inventory.json", "results-summary.json", "benchmarks"};
+  return {"run.json", "sb-run.log", "verdict.json", "sb.config.yaml", "hostfile", "results-summary.jsonl", "nodes"};
+}
+
+/// Ours or SuperBench's.
+bool holds_a_run(const fs::path& root) {
+  const auto traces = {"run.json", "sb-run.log", "sb-exec.log", "results-summary.jsonl"};
+  return std::any_of(traces.begin(), traces.end(), [&](const char* name) { return is_present(root / name); });
+}
+
+std::optional<fs::path> set_earlier_run_aside(const fs::path& root, const RunRecord& record) {
+  std::set<std::string> names = top_level_names(record.is_flat());
+  if (!holds_a_run(root)) {
+    for (const std::string& name : names) {
+      if (!is_present(root / name)) continue;
+      throw InputError(
+          fmt::format("{} is in the way, and no run wrote it; choose another --output-dir", (root / name).string()));
+    }
+    return std::nullopt;
+  }
+  if (is_present(root / "inventory.json")) names.merge(top_level_names(true));
+  if (is_present(root / "nodes")) names.merge(top_level_names(false));
+  names.insert("sb-exec.log");
+  fs::path aside = create_numbered((root / "previous").string(), 1);
+  for (const std::string& name : names) {
+    if (is_present(root / name)) fs::rename(root / name, aside / name);
+  }
+  return aside;
+}
+
+[[noreturn]] void throw_unwritable(const fs::path& root, const std::system_error& error) {
+  throw InputError(fmt::format("cannot write results to {}: {}; choose another place with --output-dir", root.string(),
+                               error.code().message()));
+}
+
+}  // namespace
+
+RunFolder::RunFolder(fs::path root) : root_(std::move(root)) {
+  const fs::path path = root_ / ".lock";
+  const int number = ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (number < 0) throw_errno("cannot write " + path.string());
+  lock_ = Descriptor(number);
+  // Other errors mean a file system without locks, as some clusters mount theirs, and that must not stop a run.
+  if (::flock(number, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw InputError(root_.string() + " is in use by another gpuvet; wait for it, or choose another folder");
+  }
+}
+
+RunFolder RunFolder::create(const std::optional<fs::path>& wanted, const RunRecord& record) {
+  try {
+    if (wanted) fs::create_directories(*wanted);
+    RunFolder folder(wanted ? *wanted : create_dated_folder());
+    folder.previous_ = set_earlier_run_aside(folder.root_, record);
+    write_record(folder.root_, record);
+    return folder;
+  } catch (const std::system_error& error) {
+    throw_unwritable(wanted.value_or("outputs"), error);
+  }
+}
+
+RunFolder RunFolder::open(const fs::path& root) {
+  read_record(root);  // So that no lock file is left in a folder that is not a run's.
+  try {
+    return RunFolder(root);
+  } catch (const std::system_error& error) {
+    throw InputError(error.what());
+  }
+}
+
+void set_attempt_aside(const fs::path& job_folder) {
+  fs::remove(job_folder / "results.json");
+  fs::remove(job_folder / "rawdata.log");
+  if (!is_present(job_folder / "events.jsonl")) return;
+  const fs::path aside = create_numbered((job_folder / "attempt").string(), 1);
+  for (const char* name : {"output.log", "events.jsonl"}) {
+    if (is_present(job_folder / name)) fs::rename(job_folder / name, aside / name);
+  }
+}
+
+void write_job_files(const fs::path& node_folder, const JobResult& result) {
+  const fs::path folder = node_folder / result.job.folder;
+  write_by_rename(folder / "results.json", dump_json(results_document(result), 2) + '\n');
+  if (logs_raw_data(result.job)) write_by_rename(folder / "rawdata.log", raw_data_text(result));
+}
+
+void write_summaries(const fs::path& root, const RunRecord& record, const NodeResults& node) {
+  Json summary = merge_summary(node.jobs);
+  write_by_rename(record.node_folder(root) / "results-summary.json", dump_json(summary, 2) + '\n');
+  if (record.is_flat()) return;
+  summary["node"] = record.node;
+  write_by_rename(root / "results-summary.jsonl", dump_json(summary) + '\n');
+}
+
+}  // namespace gpuvet::results

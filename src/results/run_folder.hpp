@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/descriptor.hpp"
+#include "base/files.hpp"
+#include "results/job_result.hpp"
+#include "results/run_record.hpp"
+
+namespace gpuvet::results {
+
+/// The right to write a run folder: no other gpuvet can have it while this lives.
+class RunFolder {
+ public:
+  /// In `wanted`, or in a new folder outputs/<local time>. The files of an earlier run there move to previous-<n>/.
+  /// Throws InputError if the folder is in use or cannot be written.
+  static RunFolder create(const std::optional<fs::path>& wanted, const RunRecord& record);
+  /// An existing run's. Throws InputError.
+  static RunFolder open(const fs::path& root);
+
+  const fs::path& root() const { return root_; }
+  /// Where an earlier run's files went, if there were any.
+  const std::optional<fs::path>& previous() const { return previous_; }
+
+ private:
+  explicit RunFolder(fs::path root);
+
+  fs::path root_;
+  Descriptor lock_;
+  std::optional<fs::path> previous_;
+};
+
+/// Moves what an unfinished job left into attempt-<n>/ of its folder, where no merge reads it.
+void set_attempt_aside(const fs::path& job_folder);
+
+/// results.json, and rawdata.log if the job asks for it.
+void write_job_files(const fs::path& node_folder, const JobResult& result);
+
+/// results-summary.json and results-summary.jsonl.
+void write_summaries(const fs::path& root, const RunRecord& record, const NodeResults& node);
+
+}  // namespace gpuvet::results

@@ -1,0 +1,83 @@
+#include "results/run_record.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <random>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace gpuvet::results {
+namespace {
+
+constexpr std::array<const char*, 3> state_names{"running", "complete", "interrupted"};
+
+RunState parse_state(const std::string& name) {
+  const auto* const found = std::find(state_names.begin(), state_names.end(), name);
+  if (found == state_names.end()) throw InputError(fmt::format("unknown state '{}'", printable(name)));
+  return static_cast<RunState>(found - state_names.begin());
+}
+
+RunRecord record_from_json(const Json& document) {
+  const auto format = document.at("format").get<std::int64_t>();
+  if (format != run_format) {
+    throw InputError(fmt::format("it has format {} and this gpuvet reads format {}; use the release that wrote it",
+                                 format, run_format));
+  }
+  RunRecord record{.version = document.at("version").get<std::string>(),
+                   .command = document.at("command").get<std::string>(),
+                   .options = document.at("options"),
+                   .node = document.at("node").get<std::string>(),
+                   .seed = document.at("seed").get<std::uint64_t>(),
+                   .start_time = document.at("start_time").get<double>(),
+                   .state = parse_state(document.at("state").get<std::string>())};
+  if (record.node.empty() || record.node == ".." || record.node.find('/') != std::string::npos) {
+    throw InputError(fmt::format("'{}' is not a host name", printable(record.node)));
+  }
+  if (!document.at("rounds").is_array()) throw InputError("'rounds' is not a list");
+  for (const Json& round : document.at("rounds")) record.rounds.push_back(round_from_json(round));
+  return record;
+}
+
+}  // namespace
+
+std::uint64_t fresh_seed() {
+  // Half the range, which leaves room to add a run's index.
+  constexpr std::uint64_t largest = std::uint64_t{1} << 52U;
+  std::random_device source;
+  return std::uniform_int_distribution<std::uint64_t>(1, largest)(source);
+}
+
+void write_record(const fs::path& root, const RunRecord& record) {
+  Json rounds = Json::array();
+  for (const Round& round : record.rounds) rounds.push_back(to_json(round));
+  const Json document{{"format", run_format},
+                      {"version", record.version},
+                      {"command", record.command},
+                      {"options", record.options},
+                      {"node", record.node},
+                      {"seed", record.seed},
+                      {"start_time", record.start_time},
+                      {"state", state_names.at(static_cast<std::size_t>(record.state))},
+                      {"rounds", std::move(rounds)}};
+  write_by_rename(root / "run.json", dump_json(document, 2) + '\n');
+}
+
+RunRecord read_record(const fs::path& root) {
+  const fs::path path = root / "run.json";
+  const auto text = read_if_readable(path);
+  if (!text) throw InputError(fmt::format("{} is not a run folder: it has no readable run.json", root.string()));
+  const auto document = parse_json(*text);
+  if (!document) throw InputError(fmt::format("{}: it is not valid JSON", path.string()));
+  try {
+    return record_from_json(*document);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
+  } catch (const Json::exception& error) {
+    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
+  }
+}
+
+}  // namespace gpuvet::results
