@@ -5,10 +5,8 @@ set(GPUVET_DEPS ${PROJECT_SOURCE_DIR}/.deps CACHE PATH "Where scripts/setup unpa
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
-find_package(spdlog REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(CLI11 REQUIRED)
-find_package(OpenMP REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 pkg_check_modules(fyaml REQUIRED IMPORTED_TARGET libfyaml)
 
