@@ -101,7 +101,10 @@ void Session::resume(const fs::path& root) {
 
   std::set<std::string> unfinished;
   for (results::JobResult& result : run_.node.jobs) {
-    if (result.finished()) continue;
+    if (result.finished()) {
+      results::write_job_files(node_folder(), result);
+      continue;
+    }
     unfinished.insert(result.job.folder);
     results::set_attempt_aside(node_folder() / result.job.folder);
     result = results::load_job(node_folder(), result.job);
@@ -143,6 +146,7 @@ judge::Verdict Session::finish(const Judge& judge) {
   if (stopped_by_ && can_be_resumed(run_.record)) {
     console_.warn("the run was interrupted; finish it with: gpuvet run --resume " + shell_quote(folder().string()));
   }
+  interrupts_.reset();  // All is on disk, and printing can block.
   return verdict;
 }
 
