@@ -1,0 +1,96 @@
+#!/usr/bin/env python3
+"""A worker that follows its `script`, well or badly. A step is `name` or `name=argument`; `2@step` is for rank 2."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+REQUEST = json.loads(sys.stdin.readline())
+EVENTS = os.fdopen(int(os.environ["GPUVET_EVENT_FD"]), "w", buffering=1)
+
+
+def send(event, **fields):
+    print(json.dumps({"event": event, **fields}), file=EVENTS)
+
+
+def figure(metric="speed", **fields):
+    value = REQUEST["parameters"].get("size", 0) + REQUEST["rank"]
+    send("figure", metric=metric, value=value, unit="GB/s", interval=[value - 1, value + 1], samples=[value], **fields)
+
+
+def ready():
+    send("ready")
+    if json.loads(sys.stdin.readline())["command"] != "go":
+        sys.exit(0)
+
+
+def trace(word):
+    with Path("trace").open("a") as file:
+        file.write(f"{word}{REQUEST['rank']}\n")
+
+
+def remember(pid):
+    Path(f"{pid}.pid").touch()
+
+
+def hang():
+    remember(os.getpid())
+    time.sleep(120)
+
+
+def hang_once():
+    if not Path("hung").exists():
+        Path("hung").touch()
+        hang()
+
+
+def start_daemon():
+    """A process that leaves the session, loses its parent and ignores SIGTERM."""
+    line = "trap '' TERM INT HUP; sleep 120 >/dev/null 2>&1 & echo $!"
+    remember(int(subprocess.run(["sh", "-c", line], stdout=subprocess.PIPE, start_new_session=True, check=True).stdout))
+
+
+def flood():
+    while True:
+        EVENTS.write('{"event":"progress"}\n' * 1000)
+
+
+def crash():
+    print("about to \x1b[2Jfall", file=sys.stderr, flush=True)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+STEPS = {
+    "hello": lambda protocol=1: send("hello", protocol=int(protocol)),
+    "ready": ready,
+    "figure": figure,
+    "run": lambda run: figure(run=int(run)),
+    "reduced": lambda operation: figure(operation, reduce=operation),
+    "event": lambda kind: send(kind, message="from the actor"),
+    "forge": lambda: send("closed", time=0, ending="exited", return_code=0),
+    "tell": lambda: send("note", message=json.dumps({"request": REQUEST, "env": dict(os.environ)})),
+    "end": lambda: send("end"),
+    "rubbish": lambda: print("\x1b[31mnot an event", file=EVENTS),
+    "half": lambda: print('{"event": "fig', end="", file=EVENTS, flush=True),
+    "long": lambda: send("note", message="x" * (9 << 20)),
+    "flood": flood,
+    "chatter": lambda mebibytes: print("x" * (int(mebibytes) << 20)),
+    "sleep": lambda seconds: time.sleep(float(seconds)),
+    "trace": trace,
+    "deaf": lambda: signal.signal(signal.SIGTERM, signal.SIG_IGN),
+    "hang": hang,
+    "hang-once": hang_once,
+    "daemon": start_daemon,
+    "crash": crash,
+    "exit": lambda status: sys.exit(int(status)),
+}
+
+for step in REQUEST["parameters"]["script"]:
+    rank, _, action = step.rpartition("@")
+    name, *arguments = action.split("=")
+    if not rank or int(rank) == REQUEST["rank"]:
+        STEPS[name](*arguments)
