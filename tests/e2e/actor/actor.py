@@ -28,6 +28,13 @@ def ready():
         sys.exit(0)
 
 
+def tell():
+    """Only the variables that tests ask about, since the note is printed into their logs."""
+    names = ("PROC_RANK", "NNODES", "NODE_RANK", "OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH")
+    env = {name: os.environ.get(name) for name in (*names, "HALF", "OF")}
+    send("note", message=json.dumps({"request": REQUEST, "env": env}))
+
+
 def trace(word):
     with Path("trace").open("a") as file:
         file.write(f"{word}{REQUEST['rank']}\n")
@@ -72,7 +79,7 @@ STEPS = {
     "reduced": lambda operation: figure(operation, reduce=operation),
     "event": lambda kind: send(kind, message="from the actor"),
     "forge": lambda: send("closed", time=0, ending="exited", return_code=0),
-    "tell": lambda: send("note", message=json.dumps({"request": REQUEST, "env": dict(os.environ)})),
+    "tell": tell,
     "end": lambda: send("end"),
     "rubbish": lambda: print("\x1b[31mnot an event", file=EVENTS),
     "half": lambda: print('{"event": "fig', end="", file=EVENTS, flush=True),
