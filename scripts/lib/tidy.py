@@ -16,11 +16,12 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 CONFIG = Path(__file__).resolve().parents[2] / ".clang-tidy"
 FINDING_START = re.compile(r"^(?=(?:\S.*:\d+:\d+: )?(?:warning|error): )", re.MULTILINE)
-# The flags that decide what the code means. The others are GCC's own, like its precompiled header.
+# The flags that decide what the code means. The others are GCC's or nvcc's own.
 MEANINGFUL_FLAG = re.compile(r"-(I|D|U|isystem|std=|m|fopenmp|pthread)")
 # Clang includes these in all CUDA code. CUDA 13 dropped the first, and the second comes only with cuRAND.
 ABSENT_CUDA_HEADERS = ("texture_fetch_functions.h", "curand_mtgp32_kernel.h")
@@ -34,6 +35,7 @@ CUDA_PRELUDE = "".join(
 @dataclass(frozen=True)
 class Unit:
     flags: tuple[str, ...]
+    prelude: str
     files: tuple[Path, ...]
 
 
@@ -52,22 +54,30 @@ def cuda_flags(include_folders: list[Path]) -> list[str]:
     return ["-xcuda", "--cuda-host-only", "-nocudalib", f"--cuda-path={toolkit}", f"-isystem{include / 'cccl'}"]
 
 
+def prelude_for(command: str) -> str:
+    if "-x cu " in command:
+        return CUDA_PRELUDE
+    # Given the same -include, Clang would try to load the header that GCC precompiled.
+    words = shlex.split(command)
+    return "".join(f'#include "{header}"\n' for flag, header in pairwise(words) if flag == "-include")
+
+
 def plan_units(build: Path, sources: set[Path]) -> list[Unit]:
-    groups: dict[tuple[str, tuple[str, ...]], list[Path]] = defaultdict(list)
+    groups: dict[tuple[str, tuple[str, ...], str], list[Path]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         file = Path(entry["file"]).resolve()
         if file in sources:
-            target = re.findall(r" -o \S*?CMakeFiles/([^/]+)\.dir/", entry["command"])[0]
-            groups[target, clang_flags(entry["command"])].append(file)
-    units = [Unit(flags, tuple(files)) for (_, flags), files in groups.items()]
+            command = entry["command"]
+            target = re.findall(r" -o \S*?CMakeFiles/([^/]+)\.dir/", command)[0]
+            groups[target, clang_flags(command), prelude_for(command)].append(file)
+    units = [Unit(flags, prelude, tuple(files)) for (_, flags, prelude), files in groups.items()]
     return sorted(units, key=lambda unit: -len(unit.files))
 
 
 def run_tidy(program: str, unit: Unit) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "unit.cpp")
-        prelude = CUDA_PRELUDE if "-xcuda" in unit.flags else ""
-        source.write_text(prelude + "".join(f'#include "{file}"\n' for file in unit.files))
+        source.write_text(unit.prelude + "".join(f'#include "{file}"\n' for file in unit.files))
         for header in ABSENT_CUDA_HEADERS:
             Path(folder, header).touch()
         # The compiler's warnings are the build's job, and here one file's names would seem to shadow another's.
