@@ -46,6 +46,11 @@ std::string Job::watch(const std::string& uuid, const std::string& peer) {
   return watch_->uuid();
 }
 
+void Job::unwatch() {
+  watch_ = nullptr;
+  peer_.clear();
+}
+
 void Job::start_together() {
   if (std::exchange(started_, true)) return;
   channel_.send(Ready{});

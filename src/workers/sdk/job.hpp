@@ -64,6 +64,9 @@ class Job {
   /// there, so that the GPU's processes can be told from this one. Gives the UUID with its proper prefix.
   std::string watch(const std::string& uuid, const std::string& peer = {});
 
+  /// The figures that follow belong to no one GPU.
+  void unwatch();
+
   /// Says `ready` and waits for `go`, once in a job. The first measurement does so itself.
   void start_together();
 

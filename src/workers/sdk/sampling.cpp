@@ -96,6 +96,14 @@ Measurement summarize(std::vector<double> samples, Statistic statistic) {
   return summarize(Series{.values = std::move(samples), .steps = std::move(weights)}, statistic);
 }
 
+Measurement scaled(const Measurement& measurement, double factor) {
+  Measurement result{.value = measurement.value * factor};
+  if (const auto& interval = measurement.interval) {
+    result.interval = Interval{.low = interval->low * factor, .high = interval->high * factor};
+  }
+  return result;
+}
+
 Measurement run_loop(const Sampling& sampling, const Step& step, const LoopHooks& hooks) {
   const auto loop_start = hooks.now();
   warm_up(sampling, step, hooks);

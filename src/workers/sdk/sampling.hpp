@@ -54,6 +54,9 @@ struct Measurement {
 /// The value and interval of samples of equal weight.
 Measurement summarize(std::vector<double> samples, Statistic statistic);
 
+/// The same measurement in another unit, without the samples and telemetry that the original keeps.
+Measurement scaled(const Measurement& measurement, double factor);
+
 /// What the loop needs from its surroundings.
 struct LoopHooks {
   std::function<Clock::time_point()> now = Clock::now;

@@ -1,0 +1,1 @@
+gpuvet_kernels(gpu_kernels)

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "workers/sdk/benchmark.hpp"
+
+namespace gpuvet::gpu {
+
+/// How many steps of `step_time` each fill `window`; at least one.
+std::int64_t steps_in(Seconds window, Seconds step_time);
+
+/// `slowdown`, which Slowdown reads.
+ParameterSpec slowdown_parameter();
+
+/// Makes a healthy GPU really slower, to prove that a check would notice: it is given work that is not counted.
+class Slowdown {
+ public:
+  explicit Slowdown(sdk::Job& job);
+  /// The steps to do when `counted` are counted.
+  std::int64_t padded(std::int64_t counted) const;
+
+ private:
+  double share_;
+};
+
+// A GPU under a heavy load runs fast for some milliseconds, and is then slowed by its power limit. Burst and
+// sustained rates are therefore measured apart, and never in one window.
+
+/// A burst's length, and the least rest before each.
+inline constexpr Seconds burst_window{0.005};
+inline constexpr Seconds burst_rest{0.06};
+/// Sleeps for as long as the GPU needs to forget a burst of that length.
+void rest_before_burst(Seconds window);
+/// The median of bursts, each of `batch` steps.
+sdk::Sampling burst_sampling(const sdk::Job& job, std::int64_t batch);
+
+/// The length of a sample under sustained load.
+inline constexpr Seconds sustained_window{0.05};
+/// The mean rate once the power limit has set in, in samples of `batch` steps.
+sdk::Sampling sustained_sampling(const sdk::Job& job, std::int64_t batch);
+
+/// `rates`, which wants_rate reads.
+ParameterSpec rates_parameter();
+/// `rate` is "burst" or "sustained".
+bool wants_rate(const sdk::Job& job, const std::string& rate);
+
+}  // namespace gpuvet::gpu
