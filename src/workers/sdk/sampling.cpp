@@ -48,10 +48,16 @@ Measurement summarize(const Series& series, Statistic statistic) {
   if (statistic == Statistic::rate) std::ranges::transform(times, times.begin(), [](double rate) { return 1 / rate; });
   const double mean_time = weighted_mean(times, series.steps);
   result.value = statistic == Statistic::rate ? 1 / mean_time : mean_time;
-  if (has_spread) {
-    const double scale = statistic == Statistic::rate ? result.value / mean_time : 1;
-    const double half = mean_interval(times).half_width() * scale;
-    result.interval = Interval{.low = result.value - half, .high = result.value + half};
+  if (!has_spread) return result;
+  const double half = mean_interval(times).half_width();
+  const double shortest = std::ranges::min(times);
+  if (statistic == Statistic::rate) {
+    // A time near zero would be a rate without end, so the interval stops at twice the value or at the best sample.
+    const double low_time = std::max(mean_time - half, std::min(shortest, mean_time / 2));
+    result.interval = Interval{.low = 1 / (mean_time + half), .high = 1 / low_time};
+  } else {
+    result.interval = Interval{.low = mean_time - half, .high = mean_time + half};
+    if (shortest >= 0) result.interval->low = std::max(result.interval->low, 0.0);
   }
   return result;
 }
@@ -115,7 +121,8 @@ Measurement run_loop(const Sampling& sampling, const Step& step, const LoopHooks
   if (sampling.steps) {
     // Small enough that a short run still has an interval.
     batch = std::clamp<std::int64_t>(*sampling.steps / static_cast<std::int64_t>(min_samples), 1, batch);
-    batch = std::max(batch, (*sampling.steps + max_samples - 1) / max_samples);
+    // With a duration the count may be one that is never reached, and a share of it would overrun the time.
+    if (!sampling.duration) batch = std::max(batch, (*sampling.steps + max_samples - 1) / max_samples);
   }
   Series series;
   std::int64_t done = 0;
@@ -129,14 +136,16 @@ Measurement run_loop(const Sampling& sampling, const Step& step, const LoopHooks
 
     const Seconds spent = hooks.now() - start;
     if ((sampling.steps && done == *sampling.steps) || (sampling.duration && spent >= *sampling.duration)) break;
-    if (sampling.steps) continue;
+    if (sampling.steps && !sampling.duration) continue;
     if (!sampling.duration) {
       if (spent >= adaptive_time && series.values.size() >= min_samples) break;
       if (spent >= sampling.max_time * sampling.min_sampling_share && is_precise(series, sampling)) break;
     }
     // Past half of the allowed samples, each is made long enough that the rest of the time fits in the other half.
     if (std::ssize(series.values) == max_samples / 2 && spent > Seconds(0)) {
-      const double rest = (sampling.duration.value_or(adaptive_time) - spent) / spent;
+      double rest = (sampling.duration.value_or(adaptive_time) - spent) / spent;
+      if (sampling.steps)
+        rest = std::min(rest, static_cast<double>(*sampling.steps - done) / static_cast<double>(done));
       batch *= static_cast<std::int64_t>(std::ceil(std::max(rest, 1.0)));
     }
   }
