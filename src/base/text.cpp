@@ -115,7 +115,8 @@ bool matches_whole(const std::string& text, const std::string& pattern) {
   if (regcomp(&compiled, ("^(" + pattern + ")$").c_str(), REG_EXTENDED | REG_NOSUB) != 0) {
     throw InputError(fmt::format("'{}' is not a valid regular expression", printable(pattern)));
   }
-  const bool matched = regexec(&compiled, text.c_str(), 0, nullptr, 0) == 0;
+  // regexec would stop at a zero byte, and pass whatever follows it.
+  const bool matched = text.find('\0') == std::string::npos && regexec(&compiled, text.c_str(), 0, nullptr, 0) == 0;
   regfree(&compiled);
   return matched;
 }
