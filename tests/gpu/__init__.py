@@ -1,0 +1,1 @@
+"""End-to-end tests for a real GPU. A package, so that its conftest does not take the name of tests/e2e's."""
