@@ -75,6 +75,16 @@ function(gpuvet_worker name)
   install(FILES ${catalogue} DESTINATION ${GPUVET_LIBEXEC})
 endfunction()
 
+# gpuvet_absent_worker(NAME): only the committed NAME/catalogue.json, so that a build without the worker still knows
+# its benchmarks. scripts/update-catalogues writes that file.
+function(gpuvet_absent_worker name)
+  set(folder ${PROJECT_BINARY_DIR}/${GPUVET_LIBEXEC})
+  # An earlier build's program would go stale here, and keep a later build from writing its own catalogue.
+  file(REMOVE ${folder}/gpuvet-${name})
+  configure_file(${name}/catalogue.json ${folder}/${name}.json COPYONLY)
+  install(FILES ${folder}/${name}.json DESTINATION ${GPUVET_LIBEXEC})
+endfunction()
+
 # gpuvet_share(FOLDER): a top-level folder's files, under share/gpuvet/ in both trees.
 function(gpuvet_share folder)
   file(GLOB files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/${folder}/*)

@@ -1,0 +1,69 @@
+"""The committed catalogues and docs/benchmarks.md must say what the workers say."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from conftest import REPOSITORY, Gpuvet
+
+SCRIPT = "scripts/update-catalogues"
+REFERENCE = "docs/benchmarks.md"
+CATALOGUES = {name: f"src/workers/{name}/catalogue.json" for name in ("cuda", "blas")}
+
+
+def update(repository, *arguments):
+    command = [sys.executable, repository / SCRIPT, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+@pytest.fixture
+def copy(tmp_path):
+    """Of the script and the files that it writes."""
+    for name in (SCRIPT, REFERENCE, *CATALOGUES.values()):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(REPOSITORY / name, tmp_path / name)
+    return tmp_path
+
+
+@pytest.mark.parametrize("name", [REFERENCE, *CATALOGUES.values()])
+def test_the_committed_file_is_what_the_build_gives(copy, build_dir, name):
+    if name != REFERENCE and not (build_dir / "libexec/gpuvet/gpuvet-cuda").is_file():
+        pytest.skip("this build has no GPU workers to compare with")
+    (copy / name).unlink()
+    done = update(copy, build_dir)
+    assert done.returncode == 0, done.stderr
+    assert (copy / name).read_text() == (REPOSITORY / name).read_text(), f"{name} is stale; run {SCRIPT}"
+
+
+def test_check_names_a_stale_file_and_leaves_it(copy, build_dir):
+    (copy / REFERENCE).write_text("old\n")
+    done = update(copy, "--check", build_dir)
+    assert done.returncode == 1
+    assert f"{REFERENCE} is stale" in done.stdout
+    assert (copy / REFERENCE).read_text() == "old\n"
+
+
+def test_a_missing_build_is_named(copy):
+    done = update(copy, copy / "nowhere")
+    assert done.returncode == 2
+    assert "no usable build in" in done.stderr
+
+
+def test_without_the_gpu_workers_their_benchmarks_are_known_but_cannot_run(build_dir, tmp_path):
+    tree = tmp_path / "tree"
+    for folder in ("bin", "libexec", "share"):
+        shutil.copytree(build_dir / folder, tree / folder, ignore=shutil.ignore_patterns("gpuvet-cuda", "gpuvet-blas"))
+    if (build_dir / "lib").is_dir():
+        (tree / "lib").symlink_to(build_dir / "lib")
+    for name, path in CATALOGUES.items():
+        shutil.copy(REPOSITORY / path, tree / f"libexec/gpuvet/{name}.json")
+    gpuvet = Gpuvet(tree / "bin/gpuvet", tmp_path)
+
+    assert {"gpu-stream", "gemm-flops"} <= set(json.loads(gpuvet("benchmark", "list").stdout))
+    assert gpuvet("benchmark", "run", "gpu-stream").returncode == 3
+    mistyped = gpuvet("benchmark", "run", "gemm-flops", "--precison", "fp32")
+    assert mistyped.returncode == 2
+    assert "'precision'" in mistyped.stderr
+    assert "built without its cuda worker" in gpuvet("version").stdout
