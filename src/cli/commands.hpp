@@ -5,6 +5,7 @@
 // Each is defined in the file of its name, and listed in main.cpp.
 namespace gpuvet::cli {
 
+CommandSpec check_spec();
 CommandSpec run_spec();
 CommandSpec exec_spec();
 CommandSpec benchmark_spec();

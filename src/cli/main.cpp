@@ -38,7 +38,7 @@ int dispatch(std::vector<std::string> arguments) {
     prepare_process();
     const CommandSpec root{.name = "gpuvet",
                            .summary = "Tells whether GPU machines are healthy, and how fast they are.",
-                           .subcommands = {run_spec(), exec_spec(), benchmark_spec(), version_spec()}};
+                           .subcommands = {check_spec(), run_spec(), exec_spec(), benchmark_spec(), version_spec()}};
     if (!arguments.empty() && arguments.front() == "--version") arguments.front() = "version";
     const auto parsed = parse_arguments(root, std::move(arguments), flags);
     if (const auto* command = std::get_if<const CommandSpec*>(&parsed)) return (*command)->run(console());

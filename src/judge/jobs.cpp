@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "judge/presence.hpp"
 #include "judge/subject.hpp"
 #include "protocol/return_code.hpp"
 
@@ -91,6 +92,7 @@ std::vector<Finding> job_faults(const machine::Inventory& inventory, const JobRe
 
 Verdict judge_run(const results::NodeResults& node) {
   Verdict verdict;
+  if (auto stalled = unfinished_survey(node.inventory)) verdict.findings.push_back(std::move(*stalled));
   for (const auto& result : node.jobs) {
     auto findings = job_faults(node.inventory, result);
     if (findings.empty()) {

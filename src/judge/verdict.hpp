@@ -31,6 +31,7 @@ struct Finding {
   std::string serial = {};
   std::string peer = {};
   std::optional<double> value = {};
+  /// The worst value that passes.
   std::optional<double> expected = {};
   std::string unit = {};
   std::string message = {};
@@ -41,9 +42,9 @@ struct Finding {
   /// What a figure is of, as people name it: "memory read". Set only on findings that belong in the table.
   std::string label = {};
   std::optional<Interval> interval = {};
-  /// What the hardware could do at most, and the least that passes.
+  /// What the hardware could do at most.
   std::optional<double> limit = {};
-  std::optional<double> floor = {};
+  bool lower_is_better = false;
 };
 
 enum class Outcome { pass, warn, incomplete, fail };

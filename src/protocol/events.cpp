@@ -18,7 +18,7 @@ void add_unless_empty(Json& object, const char* key, const std::string& text) {
 
 Json fields(const Unknown& /*event*/) { return {{"event", "unknown"}}; }
 Json fields(const Hello& hello) { return {{"event", "hello"}, {"protocol", hello.protocol}}; }
-Json fields(const Ready& /*event*/) { return {{"event", "ready"}}; }
+Json fields(const Ready& ready) { return {{"event", "ready"}, {"time", json_or_null(ready.time)}}; }
 Json fields(const Progress& progress) { return {{"event", "progress"}, {"message", progress.message}}; }
 Json fields(const Note& note) { return {{"event", "note"}, {"message", note.message}}; }
 Json fields(const End& /*event*/) { return {{"event", "end"}}; }
@@ -91,7 +91,7 @@ Event event_from_json(const Json& object) {
   const auto text = [&](const char* key) { return field_or<std::string>(object, key); };
   const auto kind = object.at("event").get<std::string>();
   if (kind == "hello") return Hello{.protocol = object.at("protocol").get<int>()};
-  if (kind == "ready") return Ready{};
+  if (kind == "ready") return Ready{.time = optional_field<double>(object, "time")};
   if (kind == "progress") return Progress{.message = text("message")};
   if (kind == "note") return Note{.message = text("message")};
   if (kind == "figure") return figure_from_json(object);

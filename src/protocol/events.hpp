@@ -21,7 +21,10 @@ struct Hello {
 };
 
 /// Set-up is done, and the worker waits for `go`.
-struct Ready {};
+struct Ready {
+  /// Seconds since 1970, if the worker says.
+  std::optional<double> time = {};
+};
 
 /// What the worker is doing now, for the live display.
 struct Progress {

@@ -21,6 +21,7 @@ void take(JobResult& result, const Figure& figure) {
                                                                       printable(figure.metric), figure.run)});
 }
 void take(JobResult& result, const Launched& launched) { result.launched = launched; }
+void take(JobResult& result, const Ready& ready) { result.ready = ready; }
 void take(JobResult& result, const Closed& closed) { result.closed = closed; }
 void take(JobResult& result, const Mismatch& mismatch) { result.mismatches.push_back(mismatch); }
 void take(JobResult& result, const Problem& problem) { result.problems.push_back(problem); }

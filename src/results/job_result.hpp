@@ -19,6 +19,8 @@ struct JobResult {
   std::optional<Launched> launched = {};
   /// None if the supervisor did not live to see it end.
   std::optional<Closed> closed = {};
+  /// None if the worker did not get through its set-up, or does not say when it has.
+  std::optional<Ready> ready = {};
   std::vector<Figure> figures = {};
   std::vector<Mismatch> mismatches = {};
   /// The worker's own, and ours: a job that ended well with no figure, or with fewer runs than asked, has one.

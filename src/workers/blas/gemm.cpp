@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "protocol/return_code.hpp"
+#include "workers/blas/kernels/vector_gemm.hpp"
 #include "workers/gpu/kernels/random.hpp"
 
 namespace gpuvet::gpu {
@@ -55,10 +56,14 @@ Gemm::Gemm(const Blas& blas, GemmFormat format, GemmShape shape, GemmData data, 
     const std::size_t scales = rounded_up(std::max(shape.m, shape.n), 128) * rounded_up(shape.k, 64) / 16;
     fill_bytes(unit_scales_.emplace(Buffer::on_device(scales * shape.matrices())), one_in_e4m3, stream());
   }
-  add_ways(true, true, 8);
+  add_ways(true, true, 12);
   if (any_layout && format_.allows_any_layout()) {
     add_ways(false, true, 4);
     add_ways(false, false, 4);
+    if (format_.units == Units::vector_units && shape.batch == 0 &&
+        vector_gemm_takes(format_.a, shape.m, shape.n, shape.k)) {
+      ways_.insert(ways_.begin(), {&layouts_.back(), std::nullopt, 0});
+    }
   }
   std::ranges::stable_sort(ways_, {}, &Way::rank);
 }
@@ -104,10 +109,11 @@ void Gemm::add_ways(bool a_depth_contiguous, bool b_depth_contiguous, int most) 
   const auto preference = make_lt(cublasLtMatmulPreferenceCreate, cublasLtMatmulPreferenceDestroy);
   const auto set = cublasLtMatmulPreferenceSetAttribute;
   set_attribute(set, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, std::uint64_t{blas_.workspace.bytes()});
-  if (format_.units != Units::any) {
-    const std::uint64_t barred = format_.units == Units::tensor_cores ? CUBLASLT_NUMERICAL_IMPL_FLAGS_FMA
-                                                                      : CUBLASLT_NUMERICAL_IMPL_FLAGS_TENSOR_OP_MASK;
-    set_attribute(set, preference, CUBLASLT_MATMUL_PREF_IMPL_MASK, ~barred);
+  // The tensor cores need no such rule, being the fastest wherever they are allowed. Nor would one work: cuBLASLt
+  // labels its best TF32 kernels as plain FMA.
+  if (format_.units == Units::vector_units) {
+    const std::uint64_t allowed = ~std::uint64_t{CUBLASLT_NUMERICAL_IMPL_FLAGS_TENSOR_OP_MASK};
+    set_attribute(set, preference, CUBLASLT_MATMUL_PREF_IMPL_MASK, allowed);
   }
 
   std::vector<cublasLtMatmulHeuristicResult_t> offers(static_cast<std::size_t>(most));
@@ -139,12 +145,16 @@ void Gemm::fill_inputs() const {
 
 void Gemm::launch() const {
   const Way& way = ways_.at(chosen_);
+  if (!way.algorithm) {
+    launch_vector_gemm(format_.a, a_.data(), b_.data(), d_.data(), shape_.m, shape_.n, shape_.k, stream());
+    return;
+  }
   const Layout& layout = *way.layout;
   // Zero has the same bits in every type.
   constexpr double zero = 0;
   check(cublasLtMatmul(blas_.handle.get(), layout.operation.get(), one_of(scalar_type(format_)), a_.data(),
                        layout.a.get(), b_.data(), layout.b.get(), &zero, d_.data(), layout.d.get(), d_.data(),
-                       layout.d.get(), &way.algorithm, blas_.workspace.data(), blas_.workspace.bytes(), stream()),
+                       layout.d.get(), &*way.algorithm, blas_.workspace.data(), blas_.workspace.bytes(), stream()),
         "multiply");
 }
 

@@ -53,7 +53,8 @@ class Gemm {
   };
   struct Way {
     const Layout* layout;
-    cublasLtMatmulAlgo_t algorithm;
+    /// None for our own kernel.
+    std::optional<cublasLtMatmulAlgo_t> algorithm;
     /// In the library's order of preference for its layout.
     int rank;
   };

@@ -136,7 +136,7 @@ CopyGroup::Rates CopyGroup::run(std::int64_t copies) {
 }
 
 std::int64_t CopyGroup::copies_in_sample() const {
-  return std::min(steps_in(sample_window, copy_time_), max_copies_in_sample);
+  return slowdown_.fitted(std::min(steps_in(sample_window, copy_time_), max_copies_in_sample));
 }
 
 void CopyGroup::verify() {

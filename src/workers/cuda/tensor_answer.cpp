@@ -13,10 +13,12 @@ namespace {
 /// Of a typical element's size. Rounding over the longest launch stays ten times below it.
 constexpr double tolerance = 5e-3;
 
-std::vector<std::uint16_t> random_halves(int count, std::uint64_t seed) {
+std::vector<std::uint16_t> random_halves(int count, std::uint64_t seed, TensorData data) {
   std::vector<std::uint16_t> halves(static_cast<std::size_t>(count));
   for (std::size_t i = 0; i < halves.size(); ++i) {
-    halves[i] = static_cast<__half_raw>(__double2half(random_real(seed, i))).x;
+    const double real = random_real(seed, i);
+    const double value = data == TensorData::full_range ? real : static_cast<int>(real * 3.99);
+    halves[i] = static_cast<__half_raw>(__double2half(value)).x;
   }
   return halves;
 }
@@ -44,9 +46,9 @@ std::vector<std::uint32_t> majority(std::span<const float> sums, std::size_t ele
 
 }  // namespace
 
-TensorProblem make_tensor_problem(TensorShape shape, std::uint64_t seed) {
-  TensorProblem problem{.a = random_halves(shape.rows * shape.depth, random_word(seed, 0)),
-                        .b = random_halves(shape.columns * shape.depth, random_word(seed, 1))};
+TensorProblem make_tensor_problem(TensorShape shape, std::uint64_t seed, TensorData data) {
+  TensorProblem problem{.a = random_halves(shape.rows * shape.depth, random_word(seed, 0), data),
+                        .b = random_halves(shape.columns * shape.depth, random_word(seed, 1), data)};
   const auto a = widened(problem.a);
   const auto b = widened(problem.b);
   const auto depth = static_cast<std::size_t>(shape.depth);

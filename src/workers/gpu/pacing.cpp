@@ -13,10 +13,10 @@ std::int64_t steps_in(Seconds window, Seconds step_time) {
 }
 
 ParameterSpec slowdown_parameter() {
-  return sdk::parameter::at_most(
-      0.9, sdk::parameter::number("slowdown", 0, 0,
-                                  "Adds uncounted work, in whole steps, so that the rates fall by this share. "
-                                  "For proving that a check notices."));
+  return sdk::parameter::at_most(0.9,
+                                 sdk::parameter::number("slowdown", 0, 0,
+                                                        "Adds uncounted work, so that the rates fall by this share. "
+                                                        "For proving that a check notices."));
 }
 
 Slowdown::Slowdown(sdk::Job& job) : share_(job.get<double>("slowdown")) {
@@ -25,6 +25,11 @@ Slowdown::Slowdown(sdk::Job& job) : share_(job.get<double>("slowdown")) {
 
 std::int64_t Slowdown::padded(std::int64_t counted) const {
   return std::llround(static_cast<double>(counted) / (1 - share_));
+}
+
+std::int64_t Slowdown::fitted(std::int64_t steps) const {
+  while (std::abs((static_cast<double>(steps) / static_cast<double>(padded(steps))) - (1 - share_)) > 0.003) ++steps;
+  return steps;
 }
 
 void rest_before_burst(Seconds window) {
@@ -44,9 +49,9 @@ sdk::Sampling burst_sampling(const sdk::Job& job, std::int64_t batch) {
 sdk::Sampling sustained_sampling(const sdk::Job& job, std::int64_t batch) {
   sdk::Sampling sampling = job.sampling();
   sampling.batch = batch;
-  // The power controller overshoots and hunts for about a second, and then swings slowly.
-  sampling.min_warmup_share = 0.3;
-  sampling.min_sampling_share = 0.5;
+  // The power limit takes up to a second to set in, and on an H100 the clock then swings by 5% about once a second.
+  sampling.min_warmup_share = std::clamp(Seconds(1) / sampling.max_time, 0.25, 0.5);
+  sampling.min_sampling_share = 1 - sampling.min_warmup_share;
   return sampling;
 }
 

@@ -19,6 +19,8 @@ class Slowdown {
   explicit Slowdown(sdk::Job& job);
   /// The steps to do when `counted` are counted.
   std::int64_t padded(std::int64_t counted) const;
+  /// `steps`, or the few more that whole steps can slow by the share asked for.
+  std::int64_t fitted(std::int64_t steps) const;
 
  private:
   double share_;

@@ -53,7 +53,7 @@ void Job::unwatch() {
 
 void Job::start_together() {
   if (std::exchange(started_, true)) return;
-  channel_.send(Ready{});
+  channel_.send(Ready{.time = unix_time()});
   if (request_.wait_for_go) channel_.wait_for_go();
   checkpoint();
 }

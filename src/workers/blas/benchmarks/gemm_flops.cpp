@@ -47,11 +47,12 @@ bool measure(sdk::Job& job, const gpu::Blas& blas, const gpu::GemmFormat& format
 
   const std::string metric =
       fmt::format("{}{}_{}", format.name, burst ? "_burst" : "", format.is_integer() ? "iops" : "flops");
+  job.start_together();
   job.progress("tuning " + metric);
   const Seconds call_time = tune(job, gemm);
   const gpu::Slowdown slowdown(job);
-  const auto sampling = burst ? gpu::burst_sampling(job, calls_in(gpu::burst_window, call_time))
-                              : gpu::sustained_sampling(job, calls_in(gpu::sustained_window, call_time));
+  const std::int64_t batch = slowdown.fitted(calls_in(burst ? gpu::burst_window : gpu::sustained_window, call_time));
+  const auto sampling = burst ? gpu::burst_sampling(job, batch) : gpu::sustained_sampling(job, batch);
   job.measure(metric, sampling, [&](std::int64_t calls) {
     if (burst) gpu::rest_before_burst(call_time * calls);
     return shape.operations() * static_cast<double>(calls) / gemm.time(slowdown.padded(calls)).count() / giga;
@@ -75,7 +76,7 @@ void run(sdk::Job& job) {
       if (!supported || !gpu::wants_rate(job, rate)) continue;
       job.attempt(format.name, [&] { supported = measure(job, blas, format, rate == std::string_view("burst")); });
     }
-    if (!supported) job.note(format.name + " is left out: cuBLASLt has no kernel for it on this GPU at this size");
+    if (!supported) job.note(format.name + " is left out: this GPU lacks it, or cuBLASLt has no kernel for this size");
     any_supported = any_supported || supported;
   }
   if (!any_supported) throw sdk::JobError(return_code::no_supported_precision, "this GPU has none of the precisions");

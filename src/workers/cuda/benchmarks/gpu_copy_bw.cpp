@@ -28,6 +28,8 @@ class CopyTests {
     }
   }
 
+  bool tried_any() const { return tried_any_; }
+
  private:
   std::string between(const std::string& from, const std::string& to) const {
     return from + (two_way_ ? "_and_" : "_to_") + to;
@@ -103,6 +105,7 @@ class CopyTests {
     job_.attempt(metric, [&] {
       gpu::turn_to(job_, *routes.front().worker, peer);
       if (gpu::connect(routes)) {
+        tried_any_ = true;
         test();
       } else {
         job_.note(metric + " is left out: these GPUs have no peer access");
@@ -123,11 +126,15 @@ class CopyTests {
   sdk::Job& job_;
   std::vector<Device> devices_;
   bool two_way_;
+  bool tried_any_ = false;
 };
 
 void run(sdk::Job& job) {
   CopyTests tests(job);
   for (const auto& type : job.texts("mem_type")) tests.run(type);
+  if (tests.tried_any()) return;
+  job.unwatch();
+  throw sdk::JobError(return_code::unsupported_architecture, "the paths asked for need two GPUs with peer access");
 }
 
 }  // namespace

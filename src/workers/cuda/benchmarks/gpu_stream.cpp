@@ -52,23 +52,26 @@ class StreamTest {
     // Loads the kernel, and shows how long a launch takes.
     time(kernel, block_threads, 1);
     sdk::Sampling sampling = job_.sampling("num_warm_up", "num_loops");
-    sampling.batch = std::min<std::int64_t>(gpu::steps_in(sample_window, time(kernel, block_threads, 1)), 256);
+    sampling.batch =
+        slowdown_.fitted(std::min<std::int64_t>(gpu::steps_in(sample_window, time(kernel, block_threads, 1)), 256));
     gpu::fill_bytes(c_, 0xFF, stream());
     gpu::fill_bytes(read_sums_, 0, stream());
 
     const std::string stem = fmt::format("STREAM_{}_double_gpu_{}_buffer_{}_block_{}", name_of(kernel, kernel_names),
                                          device_.label, size_, block_threads);
     const double bytes = arrays_moved.at(static_cast<std::size_t>(kernel)) * static_cast<double>(arrays_.count) * 8;
-    unsigned long long launched = 0;
-    const auto rate = job_.measure(stem + "_bw", sampling, [&](std::int64_t launches) {
-      const std::int64_t padded = slowdown_.padded(launches);
-      launched += static_cast<unsigned long long>(padded);
-      return bytes * static_cast<double>(launches) / time(kernel, block_threads, padded).count() / giga;
+    unsigned long long done = 0;
+    const auto rate = job_.measure(stem + "_bw", sampling, [&](std::int64_t passes) {
+      const std::int64_t padded = slowdown_.padded(passes);
+      done += static_cast<unsigned long long>(padded);
+      return bytes * static_cast<double>(passes) / time(kernel, block_threads, padded).count() / giga;
     });
     // SuperBench's -1 for an unknown peak would pass for a figure.
     if (device_.pin_rate_gbps) job_.report(stem + "_ratio", sdk::scaled(rate, 100 / *device_.pin_rate_gbps));
     if (kernel == StreamKernel::read) {
-      verify_read(launched);
+      // The sum wraps, so an even number of passes would lose a wrong top bit.
+      if (done % 2 == 0) time(kernel, block_threads, 1);
+      verify_read(done | 1U);
     } else {
       verify_written(kernel);
     }
@@ -77,10 +80,9 @@ class StreamTest {
  private:
   cudaStream_t stream() const { return timer_.stream().get(); }
 
-  Seconds time(StreamKernel kernel, unsigned block_threads, std::int64_t launches) const {
-    return timer_.time([&] {
-      for (std::int64_t i = 0; i < launches; ++i) gpu::launch_stream(kernel, arrays_, block_threads, stream());
-    });
+  Seconds time(StreamKernel kernel, unsigned block_threads, std::int64_t passes) const {
+    return timer_.time(
+        [&] { gpu::launch_stream(kernel, arrays_, block_threads, static_cast<unsigned>(passes), stream()); });
   }
 
   void verify_written(StreamKernel kernel) const {
@@ -92,11 +94,11 @@ class StreamTest {
                   tally.wrong);
   }
 
-  void verify_read(unsigned long long launches) const {
+  void verify_read(unsigned long long passes) const {
     const auto sums = gpu::download<unsigned long long>(read_sums_, stream());
     const auto expected = gpu::result_of<unsigned long long>(
         stream(), [&](unsigned long long* sum) { gpu::launch_expected_read_sum(arrays_, sum, stream()); });
-    if (std::accumulate(sums.begin(), sums.end(), 0ULL) != expected * launches) {
+    if (std::accumulate(sums.begin(), sums.end(), 0ULL) != expected * passes) {
       job_.mismatch("STREAM READ's checksum is not that of the data written", 1);
     }
   }

@@ -36,6 +36,7 @@ void measure(sdk::Job& job, const Test& test) {
   for (const std::size_t size : sizes) {
     gpu::CopyGroup group(job, {test.route}, gpu::Engine::dma, size);
     sdk::Sampling sampling = job.sampling();
+    sampling.statistic = sdk::Statistic::highest;
     sampling.batch = group.copies_in_sample();
     sampling.max_time /= static_cast<double>(sizes.size());
     auto rate = job.sample(test.metric, sampling,
@@ -62,7 +63,7 @@ sdk::Benchmark mem_bw() {
   namespace parameter = sdk::parameter;
   const std::vector<std::string> types{"htod", "dtoh", "dtod"};
   return {{.name = "mem-bw",
-           .summary = "Copy-engine bandwidth between one GPU and its nearest host memory, and within the GPU",
+           .summary = "Best copy-engine bandwidth between one GPU and its nearest host memory, and within the GPU",
            .needs_gpu = true,
            .launch = Launch::each_gpu_in_turn,
            .parameters = {parameter::texts("mem_type", types, types, "The directions."),

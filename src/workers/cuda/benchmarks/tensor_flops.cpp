@@ -28,11 +28,11 @@ TensorInstruction choose_instruction(const std::string& name, int compute_capabi
 /// The kernel with its data. A step is one chunk on every SM.
 class TensorLoad {
  public:
-  TensorLoad(sdk::Job& job, const gpu::Device& device)
+  TensorLoad(sdk::Job& job, const gpu::Device& device, gpu::TensorData data)
       : instruction_(choose_instruction(job.text("instruction"), device.compute_capability)),
         blocks_(static_cast<unsigned>(device.sm_count)),
         slowdown_(job),
-        problem_(gpu::make_tensor_problem(gpu::tensor_shape(instruction_), job.seed())),
+        problem_(gpu::make_tensor_problem(gpu::tensor_shape(instruction_), job.seed(), data)),
         a_(gpu::upload<std::uint16_t>(problem_.a, stream())),
         b_(gpu::upload<std::uint16_t>(problem_.b, stream())),
         sums_(gpu::Buffer::on_device(blocks_ * problem_.product.size() * sizeof(float))),
@@ -46,9 +46,15 @@ class TensorLoad {
     return timer_.time([&] {
       const std::int64_t all = slowdown_.padded(chunks);
       const std::int64_t launches = (all + max_chunks_in_launch - 1) / max_chunks_in_launch;
-      last_chunks_ = (all + launches - 1) / launches;
-      for (std::int64_t left = all; left > 0; left -= last_chunks_) launch(std::min(left, last_chunks_));
+      for (std::int64_t i = 0; i < launches; ++i) launch((all + i) / launches);
     });
+  }
+
+  std::int64_t chunks_in(Seconds window) {
+    constexpr std::int64_t trial_chunks = 256;
+    // The first launch loads the kernel.
+    run(trial_chunks);
+    return gpu::steps_in(window, run(trial_chunks) / trial_chunks);
   }
 
   double flops_in_chunk() const {
@@ -131,25 +137,22 @@ struct SmSamples {
 };
 
 void run(sdk::Job& job) {
-  TensorLoad load(job, gpu::chosen_device(job));
-  constexpr std::int64_t trial_chunks = 256;
-  load.run(trial_chunks);
-  const Seconds chunk_time = load.run(trial_chunks) / trial_chunks;
-
+  const gpu::Device device = gpu::chosen_device(job);
   if (gpu::wants_rate(job, "burst")) {
+    TensorLoad load(job, device, gpu::TensorData::small_integers);
     SmSamples sms;
-    job.measure("burst_flops", gpu::burst_sampling(job, gpu::steps_in(gpu::burst_window, chunk_time)),
-                [&](std::int64_t chunks) {
-                  gpu::rest_before_burst(gpu::burst_window);
-                  const double rate = load.teraflops(chunks);
-                  sms.add(load);
-                  return rate;
-                });
+    job.measure("burst_flops", gpu::burst_sampling(job, load.chunks_in(gpu::burst_window)), [&](std::int64_t chunks) {
+      gpu::rest_before_burst(gpu::burst_window);
+      const double rate = load.teraflops(chunks);
+      sms.add(load);
+      return rate;
+    });
     sms.report(job);
     load.verify(job);
   }
   if (gpu::wants_rate(job, "sustained")) {
-    job.measure("sustained_flops", gpu::sustained_sampling(job, gpu::steps_in(gpu::sustained_window, chunk_time)),
+    TensorLoad load(job, device, gpu::TensorData::full_range);
+    job.measure("sustained_flops", gpu::sustained_sampling(job, load.chunks_in(gpu::sustained_window)),
                 [&](std::int64_t chunks) { return load.teraflops(chunks); });
     load.verify(job);
   }
@@ -170,9 +173,10 @@ sdk::Benchmark tensor_flops() {
                       gpu::device_parameter(), parameter::warmup_steps("num_warmup"),
                       parameter::measured_steps("num_steps"), parameter::max_time(5), parameter::tolerance(0.2),
                       gpu::slowdown_parameter()},
-       .metrics = {{"burst_flops", "TFLOPS", Better::higher, "Median over bursts of 5 ms, each after a rest"},
+       .metrics = {{"burst_flops", "TFLOPS", Better::higher,
+                    "Median over bursts of 5 ms, each after a rest, on random integers from -3 to 3"},
                    {"sustained_flops", "TFLOPS", Better::higher,
-                    "Under unbroken load, once the power limit has set in"},
+                    "Under unbroken load on random data in [-1, 1), once the power limit has set in"},
                    {"burst_clock", "MHz", Better::higher, "The clock that the SMs really had during the bursts"},
                    {"sm<id>_flops", "GFLOPS", Better::higher, "One SM's burst rate, by its own timer"},
                    {"slowest_sm_ratio", "%", Better::higher, "The slowest SM's rate over the median SM's"}}},

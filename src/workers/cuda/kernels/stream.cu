@@ -9,6 +9,7 @@ namespace {
 constexpr double scalar = 3.0;
 /// 16-byte loads for each thread of the read kernel.
 constexpr unsigned read_depth = 4;
+constexpr unsigned max_grid_rows = 65535;
 
 __device__ double a_at(const StreamArrays& arrays, std::size_t i) { return random_real(arrays.seed, 2 * i); }
 __device__ double b_at(const StreamArrays& arrays, std::size_t i) { return random_real(arrays.seed, 2 * i + 1); }
@@ -77,20 +78,26 @@ void launch_stream_fill(const StreamArrays& arrays, cudaStream_t stream) {
   fill<<<helper_blocks(arrays.count), helper_threads, 0, stream>>>(arrays);
 }
 
-void launch_stream(StreamKernel kernel, const StreamArrays& arrays, unsigned block_threads, cudaStream_t stream) {
+void launch_stream(StreamKernel kernel, const StreamArrays& arrays, unsigned block_threads, unsigned passes,
+                   cudaStream_t stream) {
   const std::size_t pairs = arrays.count / 2;
   if (kernel == StreamKernel::read) {
-    read_kernel<<<blocks_for(pairs, block_threads * read_depth), block_threads, 0, stream>>>(
-        reinterpret_cast<const ulonglong2*>(arrays.a), pairs, arrays.read_sums);
+    for (unsigned done = 0; done < passes; done += max_grid_rows) {
+      const dim3 grid(blocks_for(pairs, block_threads * read_depth), std::min(passes - done, max_grid_rows));
+      read_kernel<<<grid, block_threads, 0, stream>>>(reinterpret_cast<const ulonglong2*>(arrays.a), pairs,
+                                                      arrays.read_sums);
+    }
     return;
   }
   const auto function = kernel == StreamKernel::copy    ? write_kernel<StreamKernel::copy>
                         : kernel == StreamKernel::scale ? write_kernel<StreamKernel::scale>
                         : kernel == StreamKernel::add   ? write_kernel<StreamKernel::add>
                                                         : write_kernel<StreamKernel::triad>;
-  function<<<blocks_for(pairs, block_threads), block_threads, 0, stream>>>(
-      reinterpret_cast<double2*>(arrays.c), reinterpret_cast<const double2*>(arrays.a),
-      reinterpret_cast<const double2*>(arrays.b), pairs);
+  for (unsigned pass = 0; pass < passes; ++pass) {
+    function<<<blocks_for(pairs, block_threads), block_threads, 0, stream>>>(
+        reinterpret_cast<double2*>(arrays.c), reinterpret_cast<const double2*>(arrays.a),
+        reinterpret_cast<const double2*>(arrays.b), pairs);
+  }
 }
 
 void launch_stream_check(StreamKernel kernel, const StreamArrays& arrays, Tally* tally, cudaStream_t stream) {

@@ -27,7 +27,10 @@ struct StreamArrays {
 };
 
 void launch_stream_fill(const StreamArrays& arrays, cudaStream_t stream);
-void launch_stream(StreamKernel kernel, const StreamArrays& arrays, unsigned block_threads, cudaStream_t stream);
+/// A launch for each pass, as in SuperBench; only the read kernel, which is ours alone, makes them all in one, since
+/// the pause between launches would be nearly 1% of its short pass.
+void launch_stream(StreamKernel kernel, const StreamArrays& arrays, unsigned block_threads, unsigned passes,
+                   cudaStream_t stream);
 
 // These work from the seed, and read neither `a` nor `b`.
 

@@ -1,0 +1,113 @@
+#include "judge/check.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <memory>
+
+#include "base/environment.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/hosts.hpp"
+#include "cli/session.hpp"
+#include "judge/check_tests.hpp"
+#include "report/check_table.hpp"
+#include "report/verdict_text.hpp"
+
+namespace gpuvet::cli {
+namespace {
+
+/// A driver that is not kept loaded takes a second or so to wake each GPU.
+constexpr double survey_share_of_budget = 0.5;
+
+struct CheckOptions {
+  std::optional<std::string> budget;
+  std::optional<std::string> expect_gpus;
+  bool strict = false;
+  std::optional<std::string> output_dir;
+  HostOptions hosts;
+};
+
+Seconds parse_budget(const std::string& text) {
+  try {
+    const Seconds budget = parse_duration(text);
+    if (budget <= Seconds(0)) throw InputError("it must be more than zero");
+    return budget;
+  } catch (const InputError& error) {
+    throw InputError(std::string("--budget: ") + error.what());
+  }
+}
+
+int parse_gpu_count(const std::string& text) {
+  const auto count = parse_integer(text);
+  if (!count || *count < 0 || *count > 4096) {
+    throw InputError(fmt::format("--expect-gpus: '{}' is not a number of GPUs", printable(text)));
+  }
+  return static_cast<int>(*count);
+}
+
+judge::CheckSetup setup_for(const CheckOptions& options, const launch::Workers& workers) {
+  judge::CheckSetup setup;
+  if (options.budget) setup.budget = parse_budget(*options.budget);
+  if (options.expect_gpus) setup.expect_gpus = parse_gpu_count(*options.expect_gpus);
+
+  const fs::path path = share_folder() / "data" / "reference.json";
+  auto reference = parse_json(read_user_text(path, mib));
+  if (!reference) throw InputError(path.string() + " is not JSON");
+  setup.reference = std::move(*reference);
+
+  for (const auto& test : judge::check_tests()) {
+    if (const auto reason = launch::why_unavailable(workers, test.benchmark())) {
+      setup.unavailable[test.benchmark()] = *reason;
+    }
+  }
+  for (const auto& worker : workers.all) {
+    setup.libraries.insert(setup.libraries.end(), worker.catalogue.libraries.begin(), worker.catalogue.libraries.end());
+  }
+  return setup;
+}
+
+int check(const Console& console, const CheckOptions& options) {
+  const auto start = Clock::now();
+  require_this_machine(options.hosts);
+  Session session(console);
+  const judge::CheckSetup setup = setup_for(options, session.workers());
+  const auto deadline = after(setup.budget - since(start));
+  const auto catalogue = session.workers().benchmarks();
+
+  session.survey(setup.budget * survey_share_of_budget);
+  session.begin({.command = "check", .options = to_json(setup), .output_dir = options.output_dir});
+  session.run(
+      [&](const results::NodeResults& node, Seconds left) { return next_check_round(setup, catalogue, node, left); },
+      deadline);
+  const judge::Verdict verdict =
+      session.finish([&](const results::NodeResults& node) { return judge_check(setup, node); });
+
+  if (console.json) {
+    print_json(to_json(verdict));
+  } else {
+    const bool colour = takes_colour(STDOUT_FILENO);
+    print(report::check_table(session.results().inventory, verdict, colour) + report::findings_text(verdict, colour));
+  }
+  console.say(fmt::format("Checked in {:.1f} s. Results are in {}", since(start).count(), session.folder().string()));
+  return session.exit_code(verdict, options.strict);
+}
+
+}  // namespace
+
+CommandSpec check_spec() {
+  const auto options = std::make_shared<CheckOptions>();
+  CommandSpec spec{
+      .name = "check",
+      .summary = "Tell whether each GPU of this machine performs as its hardware should",
+      .options = {{"--budget", "TIME", "The time that it may take; by default 30s", &options->budget},
+                  {"--expect-gpus", "N", "Fail with fewer GPUs than this; 0 for a machine with none",
+                   &options->expect_gpus},
+                  {"--strict", "", "Exit with 1 on a warning too", &options->strict},
+                  {"--output-dir", "DIR", "The run folder; by default outputs/<time>", &options->output_dir}},
+      .run = [options](const Console& console) { return check(console, *options); }};
+  add_host_options(spec.options, options->hosts);
+  return spec;
+}
+
+}  // namespace gpuvet::cli

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "judge/check.hpp"
+#include "judge/check_tests.hpp"
+#include "judge/reference.hpp"
+
+namespace gpuvet::judge {
+
+/// One gauge of one part, held against what is expected of it. The pointers are into the test and the results.
+struct Assessment {
+  const Gauge* gauge;
+  /// Null for the host.
+  const machine::Gpu* gpu;
+  Expectation expectation;
+  /// The better of the measurements, and its job.
+  const Figure* figure;
+  const results::JobResult* job;
+  /// The other measurement, if there are two.
+  const Figure* other = nullptr;
+
+  std::optional<double> limit = {};
+  /// In the figure's unit. A floor on a figure where lower is better is the most that passes.
+  std::optional<double> floor = {};
+  /// The median of the node's other like GPUs, and the least that passes beside them.
+  std::optional<double> siblings = {};
+  std::optional<double> sibling_floor = {};
+
+  bool passes_floor(const Figure& measured) const;
+  bool passes(const Figure& measured) const;
+  bool is_suspect() const { return !passes(*figure); }
+};
+
+/// For each gauge of the test and each part that has a figure for it.
+std::vector<Assessment> assess(const CheckTest& test, const CheckSetup& setup, const results::NodeResults& node);
+
+}  // namespace gpuvet::judge

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/units.hpp"
+#include "judge/verdict.hpp"
+#include "protocol/catalogue.hpp"
+#include "results/job_result.hpp"
+
+namespace gpuvet::judge {
+
+/// All that a check's verdict depends on besides its results. It is kept in run.json.
+struct CheckSetup {
+  Seconds budget{30};
+  std::optional<int> expect_gpus = {};
+  /// Why a benchmark's worker cannot run on this machine, for each one that cannot.
+  std::map<std::string, std::string> unavailable = {};
+  /// The sonames that the workers load.
+  std::vector<std::string> libraries = {};
+  /// The document data/reference.json.
+  Json reference = {};
+};
+
+Json to_json(const CheckSetup& setup);
+/// Throws InputError.
+CheckSetup check_setup_from_json(const Json& options);
+
+/// What to run next: a suspect's test again, else the most telling test left that fits in the time, else nothing.
+Round next_check_round(const CheckSetup& setup, const std::vector<BenchmarkSpec>& catalogue,
+                       const results::NodeResults& node, Seconds left);
+
+Verdict judge_check(const CheckSetup& setup, const results::NodeResults& node);
+
+}  // namespace gpuvet::judge

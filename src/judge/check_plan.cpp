@@ -1,0 +1,145 @@
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "judge/assessment.hpp"
+#include "judge/check.hpp"
+#include "protocol/parameters.hpp"
+
+namespace gpuvet::judge {
+namespace {
+
+using results::JobResult;
+
+/// Starting CUDA takes 0.3 s on one card, and seconds when eight workers queue for the driver.
+constexpr Seconds least_start_time{0.4};
+/// A test is begun only if the time left covers its estimate by this much.
+constexpr double safety = 1.2;
+/// One GPU that hangs may take this share of the budget from the others.
+constexpr double timeout_share = 0.35;
+
+class CheckPlanner {
+ public:
+  CheckPlanner(const CheckSetup& setup, const std::vector<BenchmarkSpec>& catalogue, const results::NodeResults& node,
+               Seconds left)
+      : setup_(setup), catalogue_(catalogue), node_(node), left_(left), tests_(check_tests()) {}
+
+  Round next() const {
+    // Every GPU gets its essential figures before any time goes into a second look.
+    for (const auto& test : tests_) {
+      if (!test.essential) continue;
+      if (auto round = first_run(test); !round.empty()) return round;
+    }
+    for (const auto& test : tests_) {
+      if (auto round = second_run(test); !round.empty()) return round;
+    }
+    for (const auto& test : tests_) {
+      if (auto round = first_run(test); !round.empty()) return round;
+    }
+    return {};
+  }
+
+ private:
+  bool was_planned(const std::string& key) const {
+    return std::ranges::any_of(node_.jobs, [&](const JobResult& result) { return result.job.key == key; });
+  }
+
+  /// A GPU that has hung would hang again, and hold up the others each time.
+  bool has_hung(const std::string& uuid) const {
+    return std::ranges::any_of(node_.jobs, [&](const JobResult& result) {
+      return !uuid.empty() && result.job.device == uuid && result.closed && result.closed->ending == Ending::timed_out;
+    });
+  }
+
+  /// As this machine has shown it, in the first test.
+  Seconds start_time() const {
+    Seconds longest = least_start_time;
+    for (const auto& result : node_.jobs) {
+      if (result.job.key != tests_.front().key || !result.launched || !result.closed || result.return_code() != 0)
+        continue;
+      longest = std::max(longest, Seconds(result.closed->time - result.launched->time) - tests_.front().work);
+    }
+    return longest;
+  }
+
+  Round first_run(const CheckTest& test) const {
+    if (was_planned(test.key) || setup_.unavailable.contains(test.benchmark())) return {};
+    // A test that can be shortened leaves room to be run twice.
+    return plan(test, test.key, subjects_of(test, node_.inventory), test.least_work > Seconds(0) ? 2 : 1);
+  }
+
+  Round second_run(const CheckTest& test) const {
+    if (!was_planned(test.key) || was_planned(test.key_again())) return {};
+    std::vector<std::string> suspects;
+    for (const auto& assessment : assess(test, setup_, node_)) {
+      if (assessment.is_suspect() && std::ranges::find(suspects, assessment.gpu->uuid) == suspects.end()) {
+        suspects.push_back(assessment.gpu->uuid);
+      }
+    }
+    if (suspects.empty()) return {};
+    // GPUs that were loaded together are so again: one may be slow only while its neighbours draw power and air.
+    const bool alone = test.scope == Scope::each_gpu_in_turn;
+    return plan(test, test.key_again(), alone ? suspects : subjects_of(test, node_.inventory), 1);
+  }
+
+  /// Empty if it does not fit in the time left.
+  Round plan(const CheckTest& test, const std::string& key, std::vector<std::string> subjects, int runs_to_fit) const {
+    std::erase_if(subjects, [&](const std::string& uuid) { return has_hung(uuid); });
+    if (subjects.size() < (test.scope == Scope::all_gpus ? 2U : 1U)) return {};
+
+    const Seconds start = test.scope == Scope::host ? Seconds(0) : start_time();
+    const bool takes_turns = test.scope == Scope::each_gpu_in_turn || test.scope == Scope::all_gpus;
+    Seconds work = test.work * (takes_turns ? static_cast<double>(subjects.size()) : 1.0);
+    Json parameters = test.parameters;
+    if (test.least_work > Seconds(0)) {
+      work = std::clamp((left_ / (runs_to_fit * safety * safety)) - start, test.least_work, test.work);
+      parameters["max_time"] = work.count();
+    }
+    // The first run of an essential test is tried whatever the odds, since there is no pass without it.
+    if ((start + work) * safety > left_ && !(test.essential && key == test.key)) return {};
+
+    const auto spec = std::ranges::find(catalogue_, test.benchmark(), &BenchmarkSpec::name);
+    if (spec == catalogue_.end()) return {};
+    PlannedJob job{.key = key, .benchmark = spec->name};
+    // A third party's worker of the same name need not know our parameters.
+    for (const auto& item : test.parameters.items()) {
+      if (spec->find_parameter(item.key()) == nullptr) parameters.erase(item.key());
+    }
+    if (spec->find_parameter("max_time") == nullptr) parameters.erase("max_time");
+    job.parameters = with_defaults(*spec, parameters);
+    job.timeout_s = std::max(setup_.budget * timeout_share, (start + work) * 2).count();
+    return {stage_of(test, job, subjects)};
+  }
+
+  Stage stage_of(const CheckTest& test, PlannedJob job, const std::vector<std::string>& subjects) const {
+    if (test.scope == Scope::host || test.scope == Scope::all_gpus) {
+      if (test.scope == Scope::all_gpus) job.environment["CUDA_VISIBLE_DEVICES"] = join(subjects, ",");
+      job.folder = job_folder(job.key, 0);
+      return {.jobs = {job}};
+    }
+    Stage stage{.order = test.scope == Scope::each_gpu ? Order::together : Order::measure_in_turn};
+    const auto& gpus = node_.inventory.gpus;
+    job.proc_num = static_cast<int>(gpus.size());
+    for (const auto& uuid : subjects) {
+      job.device = uuid;
+      job.rank = static_cast<int>(node_.inventory.find_gpu(uuid) - gpus.data());
+      job.folder = job_folder(job.key, job.rank);
+      stage.jobs.push_back(job);
+    }
+    return stage;
+  }
+
+  const CheckSetup& setup_;
+  const std::vector<BenchmarkSpec>& catalogue_;
+  const results::NodeResults& node_;
+  Seconds left_;
+  std::vector<CheckTest> tests_;
+};
+
+}  // namespace
+
+Round next_check_round(const CheckSetup& setup, const std::vector<BenchmarkSpec>& catalogue,
+                       const results::NodeResults& node, Seconds left) {
+  return CheckPlanner(setup, catalogue, node, left).next();
+}
+
+}  // namespace gpuvet::judge

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "judge/assessment.hpp"
+
+namespace gpuvet::judge {
+
+/// The figure's row in the table: its status, and for a bad one the cause and the action.
+Finding figure_finding(const machine::Inventory& inventory, const CheckTest& test, const Assessment& assessment);
+
+}  // namespace gpuvet::judge

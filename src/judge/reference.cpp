@@ -1,0 +1,50 @@
+#include "judge/reference.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+#include "protocol/reading.hpp"
+
+namespace gpuvet::judge {
+namespace {
+
+bool fits(const Json& model, const machine::Gpu& gpu) {
+  if (const auto name = optional_field<std::string>(model, "name")) return matches_whole(gpu.name, *name);
+  const auto capabilities = optional_field<std::vector<int>>(model, "compute_capability");
+  return !capabilities || std::ranges::find(*capabilities, gpu.compute_capability.value_or(0)) != capabilities->end();
+}
+
+void add_floors(Expectation& expectation, const Json& figures, const std::vector<std::string>& libraries) {
+  for (const auto& figure : figures.items()) {
+    const auto library = optional_field<std::string>(figure.value(), "library");
+    if (library && std::ranges::find(libraries, *library) == libraries.end()) continue;
+    expectation.floors.try_emplace(figure.key(),
+                                   Floor{.share_of_limit = optional_field<double>(figure.value(), "floor"),
+                                         .share_of_siblings = optional_field<double>(figure.value(), "sibling"),
+                                         .ceiling = optional_field<double>(figure.value(), "ceiling")});
+  }
+}
+
+}  // namespace
+
+Expectation expectation_for(const Json& reference, const machine::Gpu& gpu, const std::vector<std::string>& libraries) {
+  return reading("reference data", [&] {
+    const Json& models = reference.at("models");
+    const auto model = std::find_if(models.begin(), models.end(), [&](const Json& one) { return fits(one, gpu); });
+    if (model == models.end()) throw InputError("bad reference data: no model fits " + gpu.name);
+
+    // A MIG slice shares its card's power and clock with tenants that we cannot see.
+    auto name = gpu.parent_uuid.empty() ? model->at("floors").get<std::string>() : "unknown";
+    Expectation expectation{.measured = field_or(reference.at("floors").at(name), "measured", false),
+                            .per_clock = model->at("per_clock").get<std::map<std::string, double>>()};
+    for (std::set<std::string> seen; !name.empty() && seen.insert(name).second;) {
+      const Json& floors = reference.at("floors").at(name);
+      add_floors(expectation, floors.at("figures"), libraries);
+      name = field_or<std::string>(floors, "else");
+    }
+    return expectation;
+  });
+}
+
+}  // namespace gpuvet::judge
