@@ -30,7 +30,7 @@ def stream(table: Table, gpuvet: Path, peer: Path) -> None:
 
 
 def host_link(table: Table, gpuvet: Path, peer: Path, runs: int) -> None:
-    """A shared host's link drifts by several percent within seconds, so the runs alternate and medians are compared."""
+    """Other tenants slow a host's link by up to a fifth for seconds, so the runs alternate, and the best of each is compared."""
     tests = [f"{way}_memcpy_{engine}" for engine in ("ce", "sm") for way in ("host_to_device", "device_to_host")]
     copies = [f"{way}_by_{engine}" for engine in ("dma", "sm") for way in ("cpu_to_gpu0", "gpu0_to_cpu")]
     theirs: dict[str, list[float]] = defaultdict(list)
@@ -48,8 +48,10 @@ def host_link(table: Table, gpuvet: Path, peer: Path, runs: int) -> None:
         for metric, test in zip(("h2d_bw", "d2h_bw"), tests, strict=False):
             ours[f"`mem-bw` {metric}", test].append(metrics[metric])
     for (what, test), rates in ours.items():
-        print(what, rates, "against", theirs[test], file=sys.stderr)
-        compare(table, f"{what}, GB/s", statistics.median(rates), statistics.median(theirs[test]), 0.99)
+        print(
+            what, *(f"{ours:.1f}/{peer:.1f}" for ours, peer in zip(rates, theirs[test], strict=True)), file=sys.stderr
+        )
+        compare(table, f"{what}, GB/s", max(rates), max(theirs[test]), 0.99)
 
 
 def gemm_burst(table: Table, gpuvet: Path) -> None:
@@ -60,7 +62,7 @@ def gemm_burst(table: Table, gpuvet: Path) -> None:
         compare(table, f"{precision} burst, TFLOPS", best(ours, precision, "ops") / 1e3, burst_teraflops(precision), 1)
 
 
-def cublaslt(table: Table, gpuvet: Path, peer: Path, runs: int) -> None:
+def cublaslt(table: Table, gpuvet: Path, peer: Path, runs: int = 3) -> None:
     side = 8192
     # SuperBench's program cannot do int8 with CUDA 13.
     for kind in ("fp64", "fp32", "bf16", "fp16", "fp8e4m3"):
@@ -88,7 +90,7 @@ def main() -> int:
     options.add_argument("--gpu-stream", type=Path, help="SuperBench's gpu_stream program")
     options.add_argument("--nvbandwidth", type=Path, help="NVIDIA's nvbandwidth program")
     options.add_argument("--cublaslt-gemm", type=Path, help="SuperBench's cublaslt_gemm program")
-    options.add_argument("--runs", type=int, default=3, help="of the noisy comparisons: host link and cublaslt-gemm")
+    options.add_argument("--runs", type=int, default=5, help="of the host-link comparison")
     options.add_argument("--torch", action="store_true", help="compare with the PyTorch of this Python")
     arguments = options.parse_args()
     if not (arguments.gpu_stream or arguments.nvbandwidth or arguments.cublaslt_gemm or arguments.torch):
@@ -100,7 +102,7 @@ def main() -> int:
     if arguments.nvbandwidth:
         host_link(table, arguments.gpuvet, arguments.nvbandwidth, arguments.runs)
     if arguments.cublaslt_gemm:
-        cublaslt(table, arguments.gpuvet, arguments.cublaslt_gemm, arguments.runs)
+        cublaslt(table, arguments.gpuvet, arguments.cublaslt_gemm)
     if arguments.torch:
         gemm_burst(table, arguments.gpuvet)
     return 0 if table.all_met else 1

@@ -124,8 +124,33 @@ void Gemm::add_ways(bool a_depth_contiguous, bool b_depth_contiguous, int most) 
   if (status == CUBLAS_STATUS_NOT_SUPPORTED) return;
   check(status, "choose an algorithm");
   offers.resize(static_cast<std::size_t>(count));
+  const std::size_t first = ways_.size();
   for (int rank = 0; const auto& offer : offers) {
     if (offer.state == CUBLAS_STATUS_SUCCESS) ways_.push_back({&layout, offer.algo, rank++});
+  }
+  // Where the library has little to offer, as for TF32 on Hopper, it has also not found the best cluster shape.
+  if (ways_.size() == first + 1) add_cluster_variants(ways_.back());
+}
+
+void Gemm::add_cluster_variants(Way favourite) {
+  const Layout& layout = *favourite.layout;
+  cublasLtMatmulAlgo_t algorithm = favourite.algorithm.value();
+  std::uint16_t offered = 0;
+  std::size_t written = 0;
+  check(cublasLtMatmulAlgoConfigGetAttribute(&algorithm, CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID, &offered,
+                                             sizeof offered, &written),
+        "describe an algorithm");
+  if (offered == CUBLASLT_CLUSTER_SHAPE_AUTO) return;
+  for (const std::uint16_t shape : {CUBLASLT_CLUSTER_SHAPE_2x1x1, CUBLASLT_CLUSTER_SHAPE_1x2x1}) {
+    check(cublasLtMatmulAlgoConfigSetAttribute(&algorithm, CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID, &shape, sizeof shape),
+          "take a setting");
+    cublasLtMatmulHeuristicResult_t needs{};
+    const cublasStatus_t status =
+        cublasLtMatmulAlgoCheck(blas_.handle.get(), layout.operation.get(), layout.a.get(), layout.b.get(),
+                                layout.d.get(), layout.d.get(), &algorithm, &needs);
+    if (shape != offered && status == CUBLAS_STATUS_SUCCESS && needs.workspaceSize <= blas_.workspace.bytes()) {
+      ways_.push_back({&layout, algorithm, ++favourite.rank});
+    }
   }
 }
 

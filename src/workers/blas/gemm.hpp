@@ -63,6 +63,7 @@ class Gemm {
   Lt<cublasLtMatrixLayout_t> describe(Element type, std::size_t rows, std::size_t columns) const;
   Lt<cublasLtMatmulDesc_t> describe_operation(bool a_depth_contiguous, bool b_depth_contiguous) const;
   void add_ways(bool a_depth_contiguous, bool b_depth_contiguous, int most);
+  void add_cluster_variants(Way favourite);
   void fill_inputs() const;
   void launch() const;
   unsigned long long checksum() const;

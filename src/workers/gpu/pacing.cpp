@@ -33,26 +33,52 @@ std::int64_t Slowdown::fitted(std::int64_t steps) const {
 }
 
 void rest_before_burst(Seconds window) {
-  std::this_thread::sleep_for(std::clamp(window * 4, burst_rest, burst_rest * 2));
+  constexpr Seconds least{0.06};
+  std::this_thread::sleep_for(std::clamp(window * 4, least, least * 2));
 }
 
-sdk::Sampling burst_sampling(const sdk::Job& job, std::int64_t batch) {
+void measure_burst(sdk::Job& job, const std::string& metric, std::int64_t batch, const sdk::Step& step) {
   sdk::Sampling sampling = job.sampling();
   sampling.statistic = sdk::Statistic::median;
   sampling.batch = batch;
-  // A fixed count of steps belongs to the sustained rate: a burst is as long as its method says.
   sampling.steps.reset();
   sampling.warmup_steps = 2 * batch;
-  return sampling;
+  Seconds window = burst_window;
+  job.measure(metric, sampling, [&](std::int64_t steps) {
+    rest_before_burst(window);
+    const auto start = Clock::now();
+    const double rate = step(steps);
+    window = since(start);
+    return rate;
+  });
 }
 
-sdk::Sampling sustained_sampling(const sdk::Job& job, std::int64_t batch) {
+void measure_sustained(sdk::Job& job, const std::string& metric, std::int64_t batch, const sdk::Step& step) {
   sdk::Sampling sampling = job.sampling();
   sampling.batch = batch;
-  // The power limit takes up to a second to set in, and on an H100 the clock then swings by 5% about once a second.
+  // The power limit takes up to a second to set in, and on an H100 the clock then swings by 5% about once a second,
+  // so all of the time is used however steady the first samples look.
   sampling.min_warmup_share = std::clamp(Seconds(1) / sampling.max_time, 0.25, 0.5);
   sampling.min_sampling_share = 1 - sampling.min_warmup_share;
-  return sampling;
+  if (sampling.warmup_steps) {
+    // SuperBench's five steps would leave the burst in the figure, so the GPU is brought to its limit before them.
+    job.start_together();
+    for (const auto end = after(sampling.max_time * sampling.min_warmup_share); Clock::now() < end; job.checkpoint())
+      step(batch);
+  }
+  job.measure(metric, sampling, step);
+}
+
+ParameterSpec sustained_warmup_parameter() {
+  auto parameter = sdk::parameter::warmup_steps("num_warmup");
+  parameter.help = "Steps before the sustained rate is sampled, once the power limit has set in.";
+  return parameter;
+}
+
+ParameterSpec sustained_steps_parameter() {
+  auto parameter = sdk::parameter::measured_steps("num_steps");
+  parameter.help = "Steps in the sustained rate; unset, as many as fit in `max_time`.";
+  return parameter;
 }
 
 ParameterSpec rates_parameter() {

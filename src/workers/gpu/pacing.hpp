@@ -29,18 +29,21 @@ class Slowdown {
 // A GPU under a heavy load runs fast for some milliseconds, and is then slowed by its power limit. Burst and
 // sustained rates are therefore measured apart, and never in one window.
 
-/// A burst's length, and the least rest before each.
 inline constexpr Seconds burst_window{0.005};
-inline constexpr Seconds burst_rest{0.06};
-/// Sleeps for as long as the GPU needs to forget a burst of that length.
-void rest_before_burst(Seconds window);
-/// The median of bursts, each of `batch` steps.
-sdk::Sampling burst_sampling(const sdk::Job& job, std::int64_t batch);
-
 /// The length of a sample under sustained load.
 inline constexpr Seconds sustained_window{0.05};
-/// The mean rate once the power limit has set in, in samples of `batch` steps.
-sdk::Sampling sustained_sampling(const sdk::Job& job, std::int64_t batch);
+
+/// Sleeps for as long as the GPU needs to forget a burst of that length.
+void rest_before_burst(Seconds window);
+
+/// Reports the median of bursts of `batch` steps, each after a rest.
+void measure_burst(sdk::Job& job, const std::string& metric, std::int64_t batch, const sdk::Step& step);
+/// Reports the mean rate once the power limit has set in, from samples of `batch` steps.
+void measure_sustained(sdk::Job& job, const std::string& metric, std::int64_t batch, const sdk::Step& step);
+
+/// `num_warmup` and `num_steps`, which measure_sustained reads. A burst is as long as its method says.
+ParameterSpec sustained_warmup_parameter();
+ParameterSpec sustained_steps_parameter();
 
 /// `rates`, which wants_rate reads.
 ParameterSpec rates_parameter();

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "workers/blas/gemm.hpp"
 #include "workers/blas/tuning.hpp"
@@ -11,11 +12,8 @@ namespace gpuvet::benchmarks {
 namespace {
 
 constexpr Seconds max_tuning_time{10};
-
-/// Sleeps for as long as the GPU needs to forget a load that reached its power limit.
-void rest() {
-  for (int i = 0; i < 2; ++i) gpu::rest_before_burst(Seconds(1));
-}
+/// As long as the GPU needs to forget a load that reached its power limit.
+constexpr Seconds rest_before_figure{0.25};
 
 void tune(sdk::Job& job, gpu::Gemm& gemm) {
   gemm.choose(gpu::fastest_way(gemm.ways(), max_tuning_time, [&](std::size_t way) {
@@ -37,7 +35,7 @@ void measure(sdk::Job& job, const gpu::Blas& blas, const gpu::GemmFormat& format
   if (job.flag("enable_autotune")) tune(job, gemm);
   gemm.time(1);
   // SuperBench starts a process for each figure, and so starts on a rested GPU.
-  rest();
+  std::this_thread::sleep_for(rest_before_figure);
 
   sdk::Sampling sampling = job.sampling();
   sampling.batch = 25;

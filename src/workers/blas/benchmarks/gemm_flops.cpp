@@ -52,9 +52,7 @@ bool measure(sdk::Job& job, const gpu::Blas& blas, const gpu::GemmFormat& format
   const Seconds call_time = tune(job, gemm);
   const gpu::Slowdown slowdown(job);
   const std::int64_t batch = slowdown.fitted(calls_in(burst ? gpu::burst_window : gpu::sustained_window, call_time));
-  const auto sampling = burst ? gpu::burst_sampling(job, batch) : gpu::sustained_sampling(job, batch);
-  job.measure(metric, sampling, [&](std::int64_t calls) {
-    if (burst) gpu::rest_before_burst(call_time * calls);
+  (burst ? gpu::measure_burst : gpu::measure_sustained)(job, metric, batch, [&](std::int64_t calls) {
     return shape.operations() * static_cast<double>(calls) / gemm.time(slowdown.padded(calls)).count() / giga;
   });
   gemm.verify(job);
@@ -101,9 +99,8 @@ sdk::Benchmark gemm_flops() {
                                            "without `_tc` do not use the tensor cores."),
                           gpu::rates_parameter(),
                           parameter::number("tune_time", 3, 0, "About the most seconds spent choosing each algorithm."),
-                          gpu::device_parameter(), parameter::warmup_steps("num_warmup"),
-                          parameter::measured_steps("num_steps"), parameter::max_time(5), parameter::tolerance(0.2),
-                          gpu::slowdown_parameter()},
+                          gpu::device_parameter(), gpu::sustained_warmup_parameter(), gpu::sustained_steps_parameter(),
+                          parameter::max_time(5), parameter::tolerance(0.2), gpu::slowdown_parameter()},
            .metrics = {{"<precision>_burst_flops", "GFLOPS", Better::higher,
                         "Median over bursts of about 5 ms, each after a rest, with m, n and k capped at 8192"},
                        {"<precision>_burst_iops", "GIOPS", Better::higher, "The same for integers"},

@@ -14,7 +14,13 @@ constexpr int threads = side * side;
 constexpr int step_depth = 8;
 
 __device__ double multiply_add(double a, double b, double sum) { return fma(a, b, sum); }
-__device__ __half2 multiply_add(__half2 a, __half b, __half2 sum) { return __hfma2(a, __half2half2(b), sum); }
+__device__ __half2 multiply_add(__half2 a, __half2 b, __half2 sum) { return __hfma2(a, b, sum); }
+
+// B's halves are doubled on their way to shared memory. An instruction can do that itself, but from Ampere on it then
+// runs on only one of the two pipes that do FP16.
+__device__ double as_lane(double value) { return value; }
+__device__ __half2 as_lane(__half value) { return __half2half2(value); }
+__device__ __half2 as_lane(__half2 value) { return value; }
 
 /// Neighbouring elements that move in one access of up to 16 bytes.
 template <class T, int Count>
@@ -54,8 +60,12 @@ struct Fetch {
     held = *reinterpret_cast<const Share*>(next);
     next += step_depth * stride;
   }
-  __device__ void store(T (&slice)[step_depth][tile]) const {
-    *reinterpret_cast<Share*>(&slice[depth()][place()]) = held;
+  template <class Lane>
+  __device__ void store(Lane (&slice)[step_depth][tile]) const {
+    Run<Lane, Share::count> lanes;
+#pragma unroll
+    for (int i = 0; i < Share::count; ++i) lanes.at[i] = as_lane(held.at[i]);
+    *reinterpret_cast<decltype(lanes)*>(&slice[depth()][place()]) = lanes;
   }
 };
 
@@ -63,11 +73,11 @@ template <class Lane, class Scalar>
 __global__ void __launch_bounds__(threads, sizeof(Lane) == 8 ? 1 : 2)
     multiply(const Lane* a, const Scalar* b, Lane* d, std::size_t lanes, std::size_t columns, std::size_t depth) {
   __shared__ __align__(16) Lane a_slices[2][step_depth][tile];
-  __shared__ __align__(16) Scalar b_slices[2][step_depth][tile];
-  // A warp covers 8 x 4 threads, so that it reads few different values.
+  __shared__ __align__(16) Lane b_slices[2][step_depth][tile];
+  // A warp covers 8 x 4 threads in a zigzag, in which shared memory serves two threads that want the same at once.
   const int warp = threadIdx.x / 32;
-  const int across = warp % 2 * 8 + threadIdx.x % 8;
-  const int down = warp / 2 * 4 + threadIdx.x % 32 / 8;
+  const int across = warp % 2 * 8 + threadIdx.x / 2 % 8;
+  const int down = warp / 2 * 4 + threadIdx.x % 32 / 16 * 2 + threadIdx.x % 2;
 
   Fetch<Lane> a_fetch(a + blockIdx.x * tile, lanes);
   Fetch<Scalar> b_fetch(b + blockIdx.y * tile, columns);
@@ -83,24 +93,32 @@ __global__ void __launch_bounds__(threads, sizeof(Lane) == 8 ? 1 : 2)
       a_fetch.load();
       b_fetch.load();
     }
+    Own<Lane> from_a[2];
+    Own<Lane> from_b[2];
+    from_a[0].load(a_slices[step % 2][0], across);
+    from_b[0].load(b_slices[step % 2][0], down);
 #pragma unroll
     for (int k = 0; k < step_depth; ++k) {
-      Own<Lane> from_a;
-      Own<Scalar> from_b;
-      from_a.load(a_slices[step % 2][k], across);
-      from_b.load(b_slices[step % 2][k], down);
+      if (k + 1 < step_depth) {
+        from_a[(k + 1) % 2].load(a_slices[step % 2][k + 1], across);
+        from_b[(k + 1) % 2].load(b_slices[step % 2][k + 1], down);
+      }
+      // Back and forth, so that each instruction shares an operand with the one before: registers are too slow for
+      // three.
 #pragma unroll
-      for (int i = 0; i < own * own; ++i) {
-        sums[i / own][i % own] = multiply_add(from_a[i % own], from_b[i / own], sums[i / own][i % own]);
+      for (int n = 0; n < own * own; ++n) {
+        const int j = n / own;
+        const int i = j % 2 == 0 ? n % own : own - 1 - n % own;
+        sums[j][i] = multiply_add(from_a[k % 2][i], from_b[k % 2][j], sums[j][i]);
       }
     }
   }
 
 #pragma unroll
   for (int j = 0; j < own; ++j) {
-    constexpr int run = Own<Scalar>::Part::count;
+    constexpr int run = Own<Lane>::Part::count;
     Lane* const column =
-        d + (blockIdx.y * tile + Own<Scalar>::start(down, j / run) + j % run) * lanes + blockIdx.x * tile;
+        d + (blockIdx.y * tile + Own<Lane>::start(down, j / run) + j % run) * lanes + blockIdx.x * tile;
 #pragma unroll
     for (int i = 0; i < Own<Lane>::parts; ++i) {
       *reinterpret_cast<typename Own<Lane>::Part*>(column + Own<Lane>::start(across, i)) = sums[j].part[i];

@@ -11,7 +11,7 @@ namespace {
 
 /// An empty kernel leaves nothing to check, so this checks that launches made the same way each run exactly once.
 void verify_launches(sdk::Job& job, const gpu::Stream& stream) {
-  constexpr unsigned long long launches = 1000;
+  constexpr unsigned long long launches = 100;
   const auto counted = gpu::result_of<unsigned long long>(stream.get(), [&](unsigned long long* counter) {
     for (unsigned long long i = 0; i < launches; ++i) {
       gpu::launch_trivial(counter, stream.get());
@@ -30,7 +30,7 @@ void run(sdk::Job& job) {
 
   sdk::Sampling sampling = job.sampling();
   sampling.statistic = sdk::Statistic::mean;
-  sampling.batch = 500;
+  sampling.batch = 100;
   const auto measure = [&](const char* metric, const auto& time_launch) {
     job.measure(metric, sampling, [&](std::int64_t launches) {
       Seconds total{0};

@@ -141,8 +141,7 @@ void run(sdk::Job& job) {
   if (gpu::wants_rate(job, "burst")) {
     TensorLoad load(job, device, gpu::TensorData::small_integers);
     SmSamples sms;
-    job.measure("burst_flops", gpu::burst_sampling(job, load.chunks_in(gpu::burst_window)), [&](std::int64_t chunks) {
-      gpu::rest_before_burst(gpu::burst_window);
+    gpu::measure_burst(job, "burst_flops", load.chunks_in(gpu::burst_window), [&](std::int64_t chunks) {
       const double rate = load.teraflops(chunks);
       sms.add(load);
       return rate;
@@ -152,8 +151,8 @@ void run(sdk::Job& job) {
   }
   if (gpu::wants_rate(job, "sustained")) {
     TensorLoad load(job, device, gpu::TensorData::full_range);
-    job.measure("sustained_flops", gpu::sustained_sampling(job, load.chunks_in(gpu::sustained_window)),
-                [&](std::int64_t chunks) { return load.teraflops(chunks); });
+    gpu::measure_sustained(job, "sustained_flops", load.chunks_in(gpu::sustained_window),
+                           [&](std::int64_t chunks) { return load.teraflops(chunks); });
     load.verify(job);
   }
 }
@@ -170,9 +169,8 @@ sdk::Benchmark tensor_flops() {
        .parameters = {gpu::rates_parameter(),
                       parameter::text("instruction", "auto", {"auto", "wgmma", "mma16", "mma8"},
                                       "The matrix instruction; auto is wgmma on Hopper, mma8 on Turing, else mma16."),
-                      gpu::device_parameter(), parameter::warmup_steps("num_warmup"),
-                      parameter::measured_steps("num_steps"), parameter::max_time(5), parameter::tolerance(0.2),
-                      gpu::slowdown_parameter()},
+                      gpu::device_parameter(), gpu::sustained_warmup_parameter(), gpu::sustained_steps_parameter(),
+                      parameter::max_time(5), parameter::tolerance(0.2), gpu::slowdown_parameter()},
        .metrics = {{"burst_flops", "TFLOPS", Better::higher,
                     "Median over bursts of 5 ms, each after a rest, on random integers from -3 to 3"},
                    {"sustained_flops", "TFLOPS", Better::higher,
