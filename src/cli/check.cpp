@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <memory>
 
 #include "base/environment.hpp"
@@ -67,6 +68,21 @@ judge::CheckSetup setup_for(const CheckOptions& options, const launch::Workers& 
   return setup;
 }
 
+/// A verdict matters more than where its files go, and an operator may stand in a folder that is not theirs.
+void begin_somewhere(const Console& console, Session& session, RunSetup setup) {
+  try {
+    session.begin(setup);
+  } catch (const InputError&) {
+    if (setup.output_dir) throw;
+    const std::string given = environment_variable("TMPDIR").value_or("");
+    std::string folder = (fs::path(given.empty() ? "/tmp" : given) / "gpuvet-check-XXXXXX").string();
+    if (::mkdtemp(folder.data()) == nullptr) throw;
+    console.warn("outputs/ cannot be written here, so the results go to the temporary folder " + folder);
+    setup.output_dir = folder;
+    session.begin(setup);
+  }
+}
+
 int check(const Console& console, const CheckOptions& options) {
   const auto start = Clock::now();
   require_this_machine(options.hosts);
@@ -76,7 +92,7 @@ int check(const Console& console, const CheckOptions& options) {
   const auto catalogue = session.workers().benchmarks();
 
   session.survey(setup.budget * survey_share_of_budget);
-  session.begin({.command = "check", .options = to_json(setup), .output_dir = options.output_dir});
+  begin_somewhere(console, session, {.command = "check", .options = to_json(setup), .output_dir = options.output_dir});
   session.run(
       [&](const results::NodeResults& node, Seconds left) { return next_check_round(setup, catalogue, node, left); },
       deadline);

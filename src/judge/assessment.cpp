@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "judge/limits.hpp"
 
@@ -14,13 +15,35 @@ bool is_better(const Figure& a, const Figure& b) {
   return a.better == Better::lower ? a.value < b.value : a.value > b.value;
 }
 
+/// A figure in a unit other than its limit's cannot be held against it, and zero is no measurement.
+bool is_usable(const Figure& figure, Part part) {
+  if (figure.value <= 0) return false;
+  if (part == Part::compute) return figure.unit == "TFLOPS" || figure.unit == "GFLOPS" || figure.unit == "GIOPS";
+  if (part == Part::sm) return figure.unit == "%";
+  if (part == Part::launch) return figure.unit == "ms";
+  return part == Part::host || figure.unit == "GB/s";
+}
+
+/// A job that was given one GPU can have measured no other, whatever its worker calls it.
+const std::string& device_of(const results::JobResult& result, const Figure& figure) {
+  return result.job.device.empty() ? figure.device : result.job.device;
+}
+
+void add_other_processes(std::vector<GpuProcess>& known, const results::JobResult& result, const std::string& uuid) {
+  for (const auto& figure : result.figures) {
+    if (device_of(result, figure) != uuid) continue;
+    for (const auto& process : figure.telemetry.other_processes) {
+      if (std::ranges::find(known, process.pid, &GpuProcess::pid) == known.end()) known.push_back(process);
+    }
+  }
+}
+
 /// Where a wildcard fits several of a job's figures, such as a matrix, the worst stands for them.
 const Figure* figure_in(const results::JobResult& result, const Gauge& gauge, const std::string& uuid) {
   const Figure* worst = nullptr;
   for (const auto& figure : result.figures) {
-    // A job that was given one GPU can have measured no other, whatever its worker calls it.
-    const std::string& device = result.job.device.empty() ? figure.device : result.job.device;
-    if (device != uuid || fnmatch(gauge.metric.c_str(), figure.metric.c_str(), 0) != 0) continue;
+    if (device_of(result, figure) != uuid || fnmatch(gauge.metric.c_str(), figure.metric.c_str(), 0) != 0) continue;
+    if (!is_usable(figure, gauge.part)) return nullptr;
     if (worst == nullptr || is_better(*worst, figure)) worst = &figure;
   }
   return worst;
@@ -41,6 +64,7 @@ std::optional<Assessment> gather(const CheckTest& test, const Gauge& gauge, cons
     } else {
       assessment->other = figure;
     }
+    add_other_processes(assessment->other_processes, result, uuid);
   }
   return assessment;
 }
@@ -48,7 +72,10 @@ std::optional<Assessment> gather(const CheckTest& test, const Gauge& gauge, cons
 /// ECC costs GDDR memory a tenth of its rate, and a slot of another kind is no fault of the card.
 bool are_alike(const Assessment& a, const Assessment& b) {
   const auto kind = [](const machine::Gpu& gpu) {
-    return std::tuple(gpu.name, gpu.ecc_enabled, gpu.parent_uuid.empty());
+    // Slices of any size may bear their card's name. A whole card that lacks SMs is like the others, and slower.
+    const bool is_slice = !gpu.parent_uuid.empty();
+    return std::tuple(gpu.name, gpu.ecc_enabled, is_slice, is_slice ? gpu.sm_count : std::nullopt,
+                      is_slice ? gpu.memory_bus_bits : std::nullopt);
   };
   return kind(*a.gpu) == kind(*b.gpu) && (a.gauge->part != Part::host_link || a.limit == b.limit);
 }
@@ -63,6 +90,7 @@ void set_floor(Assessment& assessment, const CheckSetup& setup) {
   assessment.limit = limit_of(*assessment.gauge, *assessment.figure, *assessment.gpu, assessment.expectation);
   const Floor floor = floor_of(assessment);
   assessment.floor = floor.ceiling;
+  assessment.missing_library = floor.missing_library;
   if (assessment.limit && floor.share_of_limit) assessment.floor = *assessment.limit * *floor.share_of_limit;
 }
 

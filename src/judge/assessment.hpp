@@ -20,14 +20,19 @@ struct Assessment {
   const results::JobResult* job;
   /// The other measurement, if there are two.
   const Figure* other = nullptr;
+  /// Processes that any figure of this test saw on the GPU, in either measurement. Not every figure has telemetry.
+  std::vector<GpuProcess> other_processes = {};
 
   std::optional<double> limit = {};
   /// In the figure's unit. A floor on a figure where lower is better is the most that passes.
   std::optional<double> floor = {};
+  /// A library without which the floor is a looser one; empty if none is missing.
+  std::string missing_library = {};
   /// The median of the node's other like GPUs, and the least that passes beside them.
   std::optional<double> siblings = {};
   std::optional<double> sibling_floor = {};
 
+  bool is_judged() const { return floor || siblings; }
   bool passes_floor(const Figure& measured) const;
   bool passes(const Figure& measured) const;
   bool is_suspect() const { return !passes(*figure); }

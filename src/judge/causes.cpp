@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "judge/limits.hpp"
 
@@ -32,12 +34,9 @@ std::optional<Cause> lowered_clock(const char* which, std::optional<double> seen
 
 std::optional<Cause> power_cap(const machine::Gpu& gpu, const Telemetry& telemetry) {
   if (telemetry.share_with(clock_event::power_cap) < lasting) return std::nullopt;
-  if (gpu.power_limit_w && gpu.default_power_limit_w && *gpu.power_limit_w < *gpu.default_power_limit_w) {
-    return Cause{"power-capped",
-                 fmt::format("The power limit is set to {:.0f} W of the default {:.0f} W, which slowed it{}.",
-                             *gpu.power_limit_w, *gpu.default_power_limit_w, at_clock(telemetry)),
-                 fmt::format("Unless that is meant, restore it with `nvidia-smi -i {} -pl {:.0f}`.",
-                             gpu.parent_uuid.empty() ? gpu.uuid : gpu.parent_uuid, *gpu.default_power_limit_w)};
+  if (auto lowered = lowered_power_limit(gpu)) {
+    lowered->cause += fmt::format(" It slowed the card{}.", at_clock(telemetry));
+    return lowered;
   }
   return Cause{
       "power-capped",
@@ -48,12 +47,29 @@ std::optional<Cause> power_cap(const machine::Gpu& gpu, const Telemetry& telemet
 Cause slow_host_link(const Assessment& assessment) {
   if (auto degraded = degraded_link(assessment)) return *degraded;
   const auto& upstream = assessment.gpu->upstream_link;
-  if (upstream.width && upstream.width < expected_link(*assessment.gpu, assessment.expectation).width) {
+  const auto expected = expected_link(*assessment.gpu, assessment.expectation, assessment.figure->value);
+  const bool is_current = !outruns(assessment.figure->value, upstream);
+  if (is_current && upstream.width && upstream.width < expected.width) {
     return {"pcie-narrow", fmt::format("A link between the card's PCIe switch and the CPU is x{}.", *upstream.width),
+            "Find it with `lspci -vv`, and reseat its riser or cable."};
+  }
+  if (is_current && upstream.generation && upstream.generation < expected.generation) {
+    return {"pcie-slow",
+            fmt::format("A link between the card's PCIe switch and the CPU is generation {}.", *upstream.generation),
             "Find it with `lspci -vv`, and reseat its riser or cable."};
   }
   return {"host-link-slow", "No link was seen to be narrow, so the path through the host is the likely limit.",
           "Look for other traffic on the host, for memory on a far NUMA node, and for IOMMU settings."};
+}
+
+std::optional<Cause> hidden_user(const machine::Gpu& gpu) {
+  if (!gpu.processes.empty() || gpu.used_memory_bytes <= hidden_user_bytes) return std::nullopt;
+  const double busy = gpu.utilization_percent.value_or(0);
+  return Cause{
+      "gpu-busy",
+      fmt::format("A process hidden from us held {} MiB{} before the check.", gpu.used_memory_bytes.value_or(0) / mib,
+                  busy > 0 ? fmt::format(" and kept the GPU {:.0f}% busy", busy) : ""),
+      "Find it with nvidia-smi outside any container, and check again when it has gone."};
 }
 
 Cause slow_sm(const Assessment& assessment) {
@@ -71,9 +87,9 @@ Cause slow_sm(const Assessment& assessment) {
 
 }  // namespace
 
-std::optional<Cause> other_users(const machine::Gpu& gpu, const Telemetry& telemetry) {
+std::optional<Cause> other_users(const machine::Gpu& gpu, const std::vector<GpuProcess>& seen) {
   std::vector<std::string> names;
-  for (const auto& process : telemetry.other_processes) {
+  for (const auto& process : seen) {
     // The MPS server only stands for its clients, and we may be one.
     if (!process.name.ends_with("nvidia-cuda-mps-server")) names.push_back(describe(process));
   }
@@ -81,13 +97,23 @@ std::optional<Cause> other_users(const machine::Gpu& gpu, const Telemetry& telem
     return Cause{"gpu-busy", fmt::format("Another process was using the GPU: {}.", join(names, ", ")),
                  "Wait for it or stop it, and check again."};
   }
-  if (gpu.processes.empty() && gpu.used_memory_bytes > hidden_user_bytes && gpu.utilization_percent > 0) {
-    return Cause{"gpu-busy",
-                 fmt::format("A process hidden from us held {} MiB and kept the GPU {:.0f}% busy before the check.",
-                             gpu.used_memory_bytes.value_or(0) / mib, gpu.utilization_percent.value_or(0)),
-                 "Find it with nvidia-smi outside any container, and check again when it has gone."};
+  return gpu.utilization_percent > 0 ? hidden_user(gpu) : std::nullopt;
+}
+
+std::optional<Cause> possible_users(const machine::Gpu& gpu, const std::vector<GpuProcess>& seen) {
+  auto users = other_users(gpu, seen);
+  return users ? users : hidden_user(gpu);
+}
+
+std::optional<Cause> lowered_power_limit(const machine::Gpu& gpu) {
+  if (!gpu.power_limit_w || !gpu.default_power_limit_w || *gpu.power_limit_w >= *gpu.default_power_limit_w) {
+    return std::nullopt;
   }
-  return std::nullopt;
+  return Cause{"power-capped",
+               fmt::format("The power limit is set to {:.0f} W of the default {:.0f} W.", *gpu.power_limit_w,
+                           *gpu.default_power_limit_w),
+               fmt::format("Unless that is meant, restore it with `nvidia-smi -i {} -pl {:.0f}`.",
+                           gpu.parent_uuid.empty() ? gpu.uuid : gpu.parent_uuid, *gpu.default_power_limit_w)};
 }
 
 std::optional<Cause> hardware_slowdown(const Telemetry& telemetry) {
@@ -106,21 +132,27 @@ std::optional<Cause> hardware_slowdown(const Telemetry& telemetry) {
 }
 
 std::optional<Cause> degraded_link(const Assessment& assessment) {
-  if (assessment.gauge->part != Part::host_link || bypasses_pcie(*assessment.gpu, *assessment.figure)) {
+  const double rate = assessment.figure->value;
+  if (assessment.gauge->part != Part::host_link || bypasses_pcie(*assessment.gpu, assessment.expectation, rate)) {
     return std::nullopt;
   }
+  const auto expected = expected_link(*assessment.gpu, assessment.expectation, rate);
   // An idle link saves power by slowing down, so only the best reading under load counts.
-  const Telemetry& telemetry = assessment.figure->telemetry;
-  const auto expected = expected_link(*assessment.gpu, assessment.expectation);
-  const auto width = telemetry.max_of(&GpuReading::link_width);
-  if (width && expected.width && *width < *expected.width) {
-    return Cause{"pcie-narrow", fmt::format("The link is x{:.0f} of x{}.", *width, *expected.width),
+  const auto best = [&](std::optional<double> GpuReading::* field, std::optional<int> otherwise) {
+    const auto value = assessment.figure->telemetry.max_of(field);
+    return value ? std::optional(static_cast<int>(*value)) : otherwise;
+  };
+  const machine::PcieLink seen{.generation = best(&GpuReading::link_generation, expected.generation),
+                               .width = best(&GpuReading::link_width, expected.width)};
+  if (outruns(rate, seen)) return std::nullopt;
+  if (seen.width && expected.width && *seen.width < *expected.width) {
+    return Cause{"pcie-narrow", fmt::format("The link is x{} of x{}.", *seen.width, *expected.width),
                  "Reseat the card and its riser, or move it to a full-width slot."};
   }
-  const auto generation = telemetry.max_of(&GpuReading::link_generation);
-  if (generation && expected.generation && *generation < *expected.generation) {
+  if (seen.generation && expected.generation && *seen.generation < *expected.generation) {
     return Cause{"pcie-slow",
-                 fmt::format("The link ran at generation {:.0f} of {}.", *generation, *expected.generation),
+                 fmt::format("The link ran at generation {} of {}.", *seen.generation,
+                             std::max(*expected.generation, assessment.gpu->slot_link.generation.value_or(0))),
                  "Reseat the card and its riser, and check the slot's speed in the firmware settings."};
   }
   return std::nullopt;

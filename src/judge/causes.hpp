@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "judge/assessment.hpp"
 
@@ -14,7 +15,13 @@ struct Cause {
 };
 
 /// Processes besides ours that were on the GPU, whether listed or only betrayed by the memory they held.
-std::optional<Cause> other_users(const machine::Gpu& gpu, const Telemetry& telemetry);
+std::optional<Cause> other_users(const machine::Gpu& gpu, const std::vector<GpuProcess>& seen);
+
+/// As other_users, but memory that nobody owns up to is enough: its holder may have been idle only for the survey.
+std::optional<Cause> possible_users(const machine::Gpu& gpu, const std::vector<GpuProcess>& seen);
+
+/// A power limit that someone has set below the card's default.
+std::optional<Cause> lowered_power_limit(const machine::Gpu& gpu);
 
 /// Heat or the power brake: what slows a GPU only when something is wrong.
 std::optional<Cause> hardware_slowdown(const Telemetry& telemetry);

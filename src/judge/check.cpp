@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 
+#include "judge/check_timing.hpp"
 #include "judge/figure_finding.hpp"
 #include "judge/gpu_notices.hpp"
 #include "judge/jobs.hpp"
@@ -20,17 +22,13 @@ void append(std::vector<Finding>& findings, const std::vector<Finding>& more) {
   findings.insert(findings.end(), more.begin(), more.end());
 }
 
-/// Whether a job that was stopped for time had been given too little of it, as opposed to hanging on a GPU.
-bool only_lacked_time(const CheckTest& test, const JobResult& result, const Closed& closed) {
-  if (test.scope == Scope::host) return true;
-  if (!test.slow_to_start) return false;
-  return !result.ready || (result.ready->time && Seconds(closed.time - *result.ready->time) < test.work * 1.5);
-}
-
-/// Why a test that a GPU can pass without had nothing to measure here; none if it ran, or went wrong.
-std::optional<std::string> excuse(const CheckTest& test, const JobResult& result) {
-  if (test.essential || result.job.key != test.key || !result.closed || !result.mismatches.empty()) return std::nullopt;
-  if (result.closed->ending == Ending::timed_out && only_lacked_time(test, result, *result.closed)) {
+/// Why a job that a GPU can pass without had nothing to measure here; none if it ran, or went wrong.
+std::optional<std::string> excuse(const CheckTest& test, const JobResult& result, const results::NodeResults& node) {
+  if ((test.essential && result.job.key == test.key) || !result.closed || !result.mismatches.empty()) {
+    return std::nullopt;
+  }
+  const auto is_cancellation = [](const Problem& problem) { return problem.return_code == return_code::interrupted; };
+  if (only_lacked_time(test, result, node) && std::ranges::all_of(result.problems, is_cancellation)) {
     return "The budget ran out first.";
   }
   const auto is_absence = [](const Problem& problem) {
@@ -55,6 +53,15 @@ Finding not_run(const machine::Inventory& inventory, const CheckTest& test, cons
   return finding;
 }
 
+Finding not_reported(const machine::Inventory& inventory, const CheckTest& test, const std::string& uuid) {
+  if (test.scope == Scope::all_gpus) return not_run(inventory, test, uuid, "It cannot reach every other GPU.");
+  Finding finding = finding_about(inventory, uuid, Status::error, "not-measured", test.key);
+  finding.message = test.key + " ran, and a figure is missing.";
+  finding.cause = "Its worker left the figure out, or gave it as zero or in an unknown unit.";
+  finding.action = "Read the job's events.jsonl, and fix or replace the worker.";
+  return finding;
+}
+
 std::string why_unplanned(const CheckSetup& setup, const CheckTest& test, const results::NodeResults& node,
                           const std::string& uuid) {
   if (const auto found = setup.unavailable.find(test.benchmark()); found != setup.unavailable.end())
@@ -74,15 +81,20 @@ std::vector<Finding> judge_test(const CheckSetup& setup, const CheckTest& test, 
   std::vector<Finding> findings;
   for (const auto& result : node.jobs) {
     if (result.job.key != test.key && result.job.key != test.key_again()) continue;
-    if (const auto reason = excuse(test, result)) {
+    const auto reason = excuse(test, result, node);
+    if (!reason) append(findings, job_faults(node.inventory, result));
+    // A suspect's own finding says that it had no second measurement, and the other GPUs needed none.
+    if (reason && result.job.key == test.key) {
       findings.push_back(not_run(node.inventory, test, result.job.device, *reason));
-    } else {
-      append(findings, job_faults(node.inventory, result));
     }
   }
   const std::vector<Finding> faults = findings;
   const auto assessments = assess(test, setup, node);
-  for (const auto& assessment : assessments) findings.push_back(figure_finding(node.inventory, test, assessment));
+  for (const auto& assessment : assessments) {
+    // Workers check their output after they report, so only a job that ended well has shown it to be right.
+    if (!assessment.is_judged() && assessment.job->return_code() != 0) continue;
+    findings.push_back(figure_finding(node.inventory, test, assessment));
+  }
 
   for (const auto& uuid : subjects_of(test, node.inventory)) {
     const bool shares_one_job = test.scope == Scope::all_gpus;
@@ -94,19 +106,34 @@ std::vector<Finding> judge_test(const CheckSetup& setup, const CheckTest& test, 
     const bool ran = std::ranges::any_of(node.jobs, [&](const JobResult& result) {
       return result.job.key == test.key && (shares_one_job || result.job.device == uuid);
     });
-    findings.push_back(
-        not_run(node.inventory, test, uuid,
-                ran ? "Its worker did not report the figures." : why_unplanned(setup, test, node, uuid)));
+    findings.push_back(ran ? not_reported(node.inventory, test, uuid)
+                           : not_run(node.inventory, test, uuid, why_unplanned(setup, test, node, uuid)));
   }
   return findings;
+}
+
+/// So that neither the order of the results nor that of CUDA_VISIBLE_DEVICES shows in the verdict.
+results::NodeResults in_fixed_order(results::NodeResults node) {
+  // A GPU that NVML has not numbered is named by its place, so it keeps that.
+  std::ranges::stable_sort(node.inventory.gpus, {},
+                           [](const machine::Gpu& gpu) { return std::tuple(gpu.index, gpu.index ? gpu.uuid : ""); });
+  const machine::Inventory& inventory = node.inventory;
+  std::ranges::stable_sort(node.jobs, {}, [&](const JobResult& result) {
+    const auto gpu = std::ranges::find(inventory.gpus, result.job.device, &machine::Gpu::uuid);
+    return std::tuple(result.job.key, gpu - inventory.gpus.begin());
+  });
+  return node;
 }
 
 }  // namespace
 
 Verdict judge_check(const CheckSetup& setup, const results::NodeResults& node) {
-  Verdict verdict{.findings = presence_findings(node.inventory, setup.expect_gpus)};
-  for (const auto& test : check_tests()) append(verdict.findings, judge_test(setup, test, node));
-  for (const auto& gpu : node.inventory.gpus) append(verdict.findings, gpu_notices(setup, node, gpu, verdict.findings));
+  const results::NodeResults ordered = in_fixed_order(node);
+  Verdict verdict{.findings = presence_findings(ordered.inventory, setup.expect_gpus)};
+  for (const auto& test : check_tests()) append(verdict.findings, judge_test(setup, test, ordered));
+  for (const auto& gpu : ordered.inventory.gpus) {
+    append(verdict.findings, gpu_notices(setup, ordered, gpu, verdict.findings));
+  }
   return verdict;
 }
 

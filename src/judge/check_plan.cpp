@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "judge/assessment.hpp"
 #include "judge/check.hpp"
+#include "judge/check_timing.hpp"
 #include "protocol/parameters.hpp"
 
 namespace gpuvet::judge {
@@ -10,8 +11,6 @@ namespace {
 
 using results::JobResult;
 
-/// Starting CUDA takes 0.3 s on one card, and seconds when eight workers queue for the driver.
-constexpr Seconds least_start_time{0.4};
 /// A test is begun only if the time left covers its estimate by this much.
 constexpr double safety = 1.2;
 /// One GPU that hangs may take this share of the budget from the others.
@@ -50,17 +49,6 @@ class CheckPlanner {
     });
   }
 
-  /// As this machine has shown it, in the first test.
-  Seconds start_time() const {
-    Seconds longest = least_start_time;
-    for (const auto& result : node_.jobs) {
-      if (result.job.key != tests_.front().key || !result.launched || !result.closed || result.return_code() != 0)
-        continue;
-      longest = std::max(longest, Seconds(result.closed->time - result.launched->time) - tests_.front().work);
-    }
-    return longest;
-  }
-
   Round first_run(const CheckTest& test) const {
     if (was_planned(test.key) || setup_.unavailable.contains(test.benchmark())) return {};
     // A test that can be shortened leaves room to be run twice.
@@ -71,9 +59,8 @@ class CheckPlanner {
     if (!was_planned(test.key) || was_planned(test.key_again())) return {};
     std::vector<std::string> suspects;
     for (const auto& assessment : assess(test, setup_, node_)) {
-      if (assessment.is_suspect() && std::ranges::find(suspects, assessment.gpu->uuid) == suspects.end()) {
-        suspects.push_back(assessment.gpu->uuid);
-      }
+      if (!assessment.is_suspect() || has_hung(assessment.gpu->uuid)) continue;
+      if (std::ranges::find(suspects, assessment.gpu->uuid) == suspects.end()) suspects.push_back(assessment.gpu->uuid);
     }
     if (suspects.empty()) return {};
     // GPUs that were loaded together are so again: one may be slow only while its neighbours draw power and air.
@@ -86,9 +73,8 @@ class CheckPlanner {
     std::erase_if(subjects, [&](const std::string& uuid) { return has_hung(uuid); });
     if (subjects.size() < (test.scope == Scope::all_gpus ? 2U : 1U)) return {};
 
-    const Seconds start = test.scope == Scope::host ? Seconds(0) : start_time();
-    const bool takes_turns = test.scope == Scope::each_gpu_in_turn || test.scope == Scope::all_gpus;
-    Seconds work = test.work * (takes_turns ? static_cast<double>(subjects.size()) : 1.0);
+    const Seconds start = test.scope == Scope::host ? Seconds(0) : start_time(node_);
+    Seconds work = test.work * (test.takes_turns() ? static_cast<double>(subjects.size()) : 1.0);
     Json parameters = test.parameters;
     if (test.least_work > Seconds(0)) {
       work = std::clamp((left_ / (runs_to_fit * safety * safety)) - start, test.least_work, test.work);
@@ -106,7 +92,9 @@ class CheckPlanner {
     }
     if (spec->find_parameter("max_time") == nullptr) parameters.erase("max_time");
     job.parameters = with_defaults(*spec, parameters);
-    job.timeout_s = std::max(setup_.budget * timeout_share, (start + work) * 2).count();
+    // The wait for its turn does not count against a job, and the others wait while it hangs.
+    const Seconds own_work = test.scope == Scope::each_gpu_in_turn ? test.work : work;
+    job.timeout_s = std::max(setup_.budget * timeout_share, (start + own_work) * 2).count();
     return {stage_of(test, job, subjects)};
   }
 

@@ -42,6 +42,7 @@ struct CheckTest {
   bool slow_to_start = false;
 
   std::string benchmark() const { return key.substr(0, key.find(':')); }
+  bool takes_turns() const { return scope == Scope::each_gpu_in_turn || scope == Scope::all_gpus; }
   /// The key of its second measurement.
   std::string key_again() const { return key + (key == benchmark() ? ":again" : "-again"); }
 };

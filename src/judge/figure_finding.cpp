@@ -2,12 +2,19 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "judge/causes.hpp"
 #include "judge/limits.hpp"
 #include "judge/subject.hpp"
 
 namespace gpuvet::judge {
 namespace {
+
+/// Without NVML the top clock is CUDA's, which a healthy card can pass by a little.
+constexpr double beyond_belief = 1.15;
+/// No PCIe link carries this much, so only a working NVLink to the CPU can have.
+constexpr double beyond_pcie_gbps = 130;
 
 std::string amount(double value, const Figure& figure) { return format_figure(value) + " " + figure.unit; }
 
@@ -21,9 +28,12 @@ std::string message_for(const Assessment& assessment) {
     text += fmt::format("; at {} {} passes", assessment.gauge->part == Part::launch ? "most" : "least",
                         amount(*assessment.floor, figure));
     if (assessment.limit && !assessment.expectation.measured) text += " (a loose floor: this model was never measured)";
+    if (!assessment.missing_library.empty()) {
+      text += fmt::format(" (a loose floor: this model was measured only with {})", assessment.missing_library);
+    }
   }
   if (assessment.siblings) text += fmt::format("; like GPUs here reach {}", amount(*assessment.siblings, figure));
-  if (!assessment.floor && !assessment.siblings) text += "; the output was verified, and the speed is not judged";
+  if (!assessment.is_judged()) text += "; the output was verified, and the speed is not judged";
   if (assessment.other != nullptr)
     text += fmt::format("; another try gave {}", amount(assessment.other->value, figure));
   return text + ".";
@@ -36,10 +46,11 @@ void blame(Finding& finding, Status status, const Cause& cause) {
   finding.action = cause.action;
 }
 
-/// Links differ by design with their place in the machine, and launch latency is mostly the host's.
+/// Links differ by design with their place in the machine, except those between the models that we have measured,
+/// which share a board. Launch latency is mostly the host's.
 Status status_of_low(const Assessment& assessment) {
   const Part part = assessment.gauge->part;
-  if (part == Part::launch || part == Part::peer_link) return Status::warn;
+  if (part == Part::launch || (part == Part::peer_link && !assessment.expectation.measured)) return Status::warn;
   return part == Part::host_link && assessment.passes_floor(*assessment.figure) ? Status::warn : Status::fail;
 }
 
@@ -47,7 +58,7 @@ void judge_low(Finding& finding, const Assessment& assessment) {
   const Status status = status_of_low(assessment);
   // A GPU that someone else was using has not been shown to be faulty, only not been measured.
   const Status unproven = status == Status::fail ? Status::error : status;
-  if (const auto users = other_users(*assessment.gpu, assessment.figure->telemetry)) {
+  if (const auto users = possible_users(*assessment.gpu, assessment.other_processes)) {
     blame(finding, unproven, *users);
     return;
   }
@@ -59,13 +70,25 @@ void judge_low(Finding& finding, const Assessment& assessment) {
   }
 }
 
+/// Why a figure that is not low still does not show the part to be healthy.
+std::optional<std::string> doubt_about_limit(const CheckTest& test, const Assessment& assessment) {
+  const double value = assessment.figure->value;
+  const bool is_link = assessment.gauge->part == Part::host_link;
+  if (!is_link && assessment.expectation.measured && assessment.limit && value > *assessment.limit * beyond_belief) {
+    return "The figure is more than the hardware can do, so either it or the properties that the driver gives are "
+           "wrong.";
+  }
+  if (!test.essential || assessment.floor || (is_link && value > beyond_pcie_gbps)) return std::nullopt;
+  return "The driver did not give the properties that this figure's limit comes from, or the GPU's architecture is "
+         "unknown.";
+}
+
 }  // namespace
 
 Finding figure_finding(const machine::Inventory& inventory, const CheckTest& test, const Assessment& assessment) {
   const Figure& figure = *assessment.figure;
-  const bool is_judged = assessment.floor || assessment.siblings;
   Finding finding = finding_about(inventory, assessment.gpu != nullptr ? assessment.gpu->uuid : "", Status::pass,
-                                  is_judged ? "as-expected" : "verified", test.key + "/" + figure.metric);
+                                  assessment.is_judged() ? "as-expected" : "verified", test.key + "/" + figure.metric);
   finding.label = assessment.gauge->label;
   finding.value = figure.value;
   finding.unit = figure.unit;
@@ -76,25 +99,13 @@ Finding figure_finding(const machine::Inventory& inventory, const CheckTest& tes
   finding.message = message_for(assessment);
   if (assessment.gpu == nullptr) return finding;
 
-  // The link's own state is proof, and needs no second measurement. Only a rate above what that state allows, which
-  // means that the reading was stale or made up by a hypervisor, overrules it.
-  const Telemetry& telemetry = figure.telemetry;
-  const auto whole = [](std::optional<double> value) {
-    return value ? std::optional(static_cast<int>(*value)) : std::nullopt;
-  };
-  const auto seen_rate = link_rate_gbps({.generation = whole(telemetry.max_of(&GpuReading::link_generation)),
-                                         .width = whole(telemetry.max_of(&GpuReading::link_width))});
-  if (const auto link = degraded_link(assessment); link && !(seen_rate && figure.value > *seen_rate)) {
+  // The link's own state is proof, and needs no second measurement.
+  if (const auto link = degraded_link(assessment)) {
     blame(finding, Status::fail, *link);
   } else if (assessment.is_suspect()) {
     judge_low(finding, assessment);
-  } else if (test.essential && !assessment.floor &&
-             !(assessment.gauge->part == Part::host_link && bypasses_pcie(*assessment.gpu, figure))) {
-    blame(finding, Status::warn,
-          {"no-limit",
-           "The driver did not give the properties that this figure's limit comes from, or the GPU's architecture is "
-           "unknown.",
-           "Compare the figure with the datasheet."});
+  } else if (const auto doubt = doubt_about_limit(test, assessment)) {
+    blame(finding, Status::warn, {"no-limit", *doubt, "Compare the figure with the datasheet."});
   }
   return finding;
 }

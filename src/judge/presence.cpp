@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "judge/subject.hpp"
 
 namespace gpuvet::judge {
@@ -45,10 +47,14 @@ Finding absent_finding(const machine::Inventory& inventory, const machine::Absen
 }
 
 std::optional<Finding> count_finding(const machine::Inventory& inventory, std::optional<int> expect_gpus) {
-  const auto count = std::ssize(inventory.gpus);
+  // The slices of one card must not make up for a card that is missing.
+  std::set<std::string> cards;
+  for (const auto& gpu : inventory.gpus) cards.insert(gpu.parent_uuid.empty() ? gpu.uuid : gpu.parent_uuid);
+  const auto count = std::ssize(cards);
   if (expect_gpus) {
-    Finding finding = about_node(inventory, Status::pass, "gpu-count",
-                                 fmt::format("{} GPUs can be used, and {} are expected.", count, *expect_gpus), "", "");
+    Finding finding =
+        about_node(inventory, Status::pass, "gpu-count",
+                   fmt::format("GPUs that can be used: {} of the {} expected.", count, *expect_gpus), "", "");
     finding.value = static_cast<double>(count);
     finding.expected = *expect_gpus;
     finding.unit = "GPUs";
@@ -76,7 +82,7 @@ std::optional<Finding> unfinished_survey(const machine::Inventory& inventory) {
   if (inventory.unfinished.empty()) return std::nullopt;
   return about_node(
       inventory, Status::error, "survey-stalled", "The survey of this machine's GPUs did not finish.",
-      fmt::format("It stopped while {}.", inventory.unfinished),
+      fmt::format("It stopped while {}, and a GPU that it had not reached is not judged.", inventory.unfinished),
       "Look for Xid lines in the kernel log. If the driver is only slow to start, turn persistence mode on.");
 }
 

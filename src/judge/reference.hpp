@@ -15,6 +15,8 @@ struct Floor {
   std::optional<double> share_of_limit;
   std::optional<double> share_of_siblings;
   std::optional<double> ceiling;
+  /// The library with which a tighter floor would hold, if there is one.
+  std::string missing_library = {};
 };
 
 /// What is expected of one GPU.

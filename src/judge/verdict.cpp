@@ -24,7 +24,6 @@ Json finding_to_json(const Finding& finding) {
           {"unit", text(finding.unit)},
           {"interval", finding.interval ? Json{finding.interval->low, finding.interval->high} : Json()},
           {"limit", json_or_null(finding.limit)},
-
           {"message", text(finding.message)},
           {"cause", text(finding.cause)},
           {"action", text(finding.action)}};

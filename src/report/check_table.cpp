@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -14,6 +15,8 @@ namespace {
 
 using judge::Finding;
 
+constexpr std::size_t screen_columns = 80;
+
 std::string heading(const machine::Inventory& inventory) {
   std::map<std::string, int> models;
   for (const auto& gpu : inventory.gpus) ++models[gpu.name];
@@ -22,7 +25,20 @@ std::string heading(const machine::Inventory& inventory) {
   for (const auto& [name, count] : models) parts.push_back(fmt::format("{} x {}", count, name));
   if (!inventory.driver.version.empty()) parts.push_back("driver " + inventory.driver.version);
   parts.push_back(fmt::format("{} CPU{}", inventory.host.usable_cpus, inventory.host.usable_cpus == 1 ? "" : "s"));
-  return printable(inventory.node + ": " + join(parts, ", ")) + "\n";
+
+  std::string text;
+  std::string line = printable(inventory.node, 72) + ":";
+  for (const auto& part : parts) {
+    const std::string piece = " " + printable(part, 72) + (&part == &parts.back() ? "" : ",");
+    if (line.size() + piece.size() > screen_columns) text += std::exchange(line, " ") + "\n";
+    line += piece;
+  }
+  return text + line + "\n";
+}
+
+/// "GPU 3" also for its MIG slices, whose names would not fit; the findings give those.
+std::string short_subject(const Finding& finding) {
+  return printable(finding.subject.substr(0, finding.subject.find(" MIG-")), 7);
 }
 
 bool is_worse(const Finding& a, const Finding& b) {
@@ -43,7 +59,7 @@ std::pair<double, std::string> readable_unit(const std::string& unit, double val
   return {1, printable(unit, 8)};
 }
 
-std::string row(const Finding& finding, std::ptrdiff_t parts, bool colour) {
+std::string row(const Finding& finding, bool names_part, bool colour) {
   const double value = finding.value.value_or(0);
   const auto [scale, unit] = readable_unit(finding.unit, value);
   const std::string interval = finding.interval ? fmt::format("{} to {}", format_figure(finding.interval->low * scale),
@@ -51,7 +67,7 @@ std::string row(const Finding& finding, std::ptrdiff_t parts, bool colour) {
                                                 : "";
   const std::string share = finding.limit ? fmt::format("{:.1f}%", 100 * value / *finding.limit) : "";
   const std::string status = finding.code == "verified" ? "verified" : std::string(to_string(finding.status));
-  const std::string worst = parts > 1 ? fmt::format("{:{}}{}", "", 9 - status.size(), printable(finding.subject)) : "";
+  const std::string worst = names_part ? fmt::format("{:{}}{}", "", 9 - status.size(), short_subject(finding)) : "";
   return fmt::format("{:<24}{:>6} {:<7} {:<15}{:>8}  {}{}\n", finding.label, format_figure(value * scale), unit,
                      interval, share, painted(status, finding.status, colour), worst);
 }
@@ -71,7 +87,7 @@ std::string check_table(const machine::Inventory& inventory, const judge::Verdic
                       inventory.gpus.size() > 1 ? "Status   Worst" : "Status");
   for (const auto& parts : rows) {
     const Finding* worst = std::ranges::min(parts, [](const auto* a, const auto* b) { return is_worse(*a, *b); });
-    text += row(*worst, std::ssize(parts), colour);
+    text += row(*worst, inventory.gpus.size() > 1 && !worst->device.empty(), colour);
   }
   return text + "\n";
 }

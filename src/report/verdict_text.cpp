@@ -25,7 +25,8 @@ std::vector<Group> grouped(const std::vector<Finding>& findings) {
     if (finding.status == Status::pass) continue;
     const auto same = std::ranges::find_if(groups, [&](const Group& group) {
       const Finding& first = group.front();
-      return first.status == finding.status && first.message == finding.message && first.cause == finding.cause;
+      return first.status == finding.status && first.message == finding.message && first.cause == finding.cause &&
+             first.action == finding.action;
     });
     (same == groups.end() ? groups.emplace_back() : *same).push_back(finding);
   }
