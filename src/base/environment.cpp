@@ -31,4 +31,15 @@ std::filesystem::path libexec_folder() { return install_root() / "libexec" / "gp
 
 std::filesystem::path share_folder() { return install_root() / "share" / "gpuvet"; }
 
+std::optional<std::filesystem::path> state_folder() {
+  const auto folder_in = [](const char* name) {
+    return std::filesystem::path(environment_variable(name).value_or(""));
+  };
+  if (auto given = folder_in("GPUVET_STATE_DIR"); !given.empty()) return given;
+  if (::geteuid() == 0) return "/var/lib/gpuvet";
+  if (const auto state = folder_in("XDG_STATE_HOME"); state.is_absolute()) return state / "gpuvet";
+  if (const auto home = folder_in("HOME"); home.is_absolute()) return home / ".local" / "state" / "gpuvet";
+  return std::nullopt;
+}
+
 }  // namespace gpuvet

@@ -21,4 +21,8 @@ std::filesystem::path libexec_folder();
 /// Holds suites/ and data/.
 std::filesystem::path share_folder();
 
+/// For what one run remembers for the next: GPUVET_STATE_DIR, else /var/lib/gpuvet for root, else gpuvet/ in the
+/// user's XDG state folder. It need not exist or be writable. None for a user without a home.
+std::optional<std::filesystem::path> state_folder();
+
 }  // namespace gpuvet

@@ -11,6 +11,7 @@
 #include "cli/commands.hpp"
 #include "cli/hosts.hpp"
 #include "cli/session.hpp"
+#include "cli/verdict_output.hpp"
 #include "judge/check_tests.hpp"
 #include "report/check_table.hpp"
 #include "report/verdict_text.hpp"
@@ -20,11 +21,13 @@ namespace {
 
 /// A driver that is not kept loaded takes a second or so to wake each GPU.
 constexpr double survey_share_of_budget = 0.5;
+/// A passive reading takes a tenth of this. The last one runs in the two seconds by which a budget may be overrun.
+constexpr Seconds health_limit{0.8};
 
 struct CheckOptions {
   std::optional<std::string> budget;
   std::optional<std::string> expect_gpus;
-  bool strict = false;
+  VerdictOptions verdict;
   std::optional<std::string> output_dir;
   HostOptions hosts;
 };
@@ -83,7 +86,7 @@ void begin_somewhere(const Console& console, Session& session, RunSetup setup) {
   }
 }
 
-int check(const Console& console, const CheckOptions& options) {
+Judged check(const Console& console, const CheckOptions& options) {
   const auto start = Clock::now();
   require_this_machine(options.hosts);
   Session session(console);
@@ -93,20 +96,22 @@ int check(const Console& console, const CheckOptions& options) {
 
   session.survey(setup.budget * survey_share_of_budget);
   begin_somewhere(console, session, {.command = "check", .options = to_json(setup), .output_dir = options.output_dir});
+  session.read_health(health_limit);
   session.run(
       [&](const results::NodeResults& node, Seconds left) { return next_check_round(setup, catalogue, node, left); },
       deadline);
+  // Counters that rise and errors that are logged under load say more than those of an idle machine.
+  session.read_health(health_limit);
   const judge::Verdict verdict =
       session.finish([&](const results::NodeResults& node) { return judge_check(setup, node); });
 
-  if (console.json) {
-    print_json(to_json(verdict));
-  } else {
-    const bool colour = takes_colour(STDOUT_FILENO);
-    print(report::check_table(session.results().inventory, verdict, colour) + report::findings_text(verdict, colour));
-  }
-  console.say(fmt::format("Checked in {:.1f} s. Results are in {}", since(start).count(), session.folder().string()));
-  return session.exit_code(verdict, options.strict);
+  const bool colour = takes_colour(STDOUT_FILENO);
+  return {
+      .verdict = verdict,
+      .text =
+          report::check_table(session.results().inventory, verdict, colour) + report::findings_text(verdict, colour),
+      .remark = fmt::format("Checked in {:.1f} s. Results are in {}", since(start).count(), session.folder().string()),
+      .signal = session.stopped_by()};
 }
 
 }  // namespace
@@ -119,9 +124,11 @@ CommandSpec check_spec() {
       .options = {{"--budget", "TIME", "The time that it may take; by default 30s", &options->budget},
                   {"--expect-gpus", "N", "Fail with fewer GPUs than this; 0 for a machine with none",
                    &options->expect_gpus},
-                  {"--strict", "", "Exit with 1 on a warning too", &options->strict},
                   {"--output-dir", "DIR", "The run folder; by default outputs/<time>", &options->output_dir}},
-      .run = [options](const Console& console) { return check(console, *options); }};
+      .run = [options](const Console& console) {
+        return deliver(console, options->verdict, "check", [&] { return check(console, *options); });
+      }};
+  add_verdict_options(spec.options, options->verdict);
   add_host_options(spec.options, options->hosts);
   return spec;
 }

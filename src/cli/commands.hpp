@@ -9,6 +9,9 @@ CommandSpec check_spec();
 CommandSpec run_spec();
 CommandSpec exec_spec();
 CommandSpec benchmark_spec();
+CommandSpec node_info_spec();
+CommandSpec node_health_spec();
+CommandSpec node_monitor_spec();
 CommandSpec version_spec();
 
 }  // namespace gpuvet::cli

@@ -36,9 +36,13 @@ int dispatch(std::vector<std::string> arguments) {
   };
   try {
     prepare_process();
-    const CommandSpec root{.name = "gpuvet",
-                           .summary = "Tells whether GPU machines are healthy, and how fast they are.",
-                           .subcommands = {check_spec(), run_spec(), exec_spec(), benchmark_spec(), version_spec()}};
+    const CommandSpec node{.name = "node",
+                           .summary = "Look at this machine without loading it",
+                           .subcommands = {node_info_spec(), node_health_spec(), node_monitor_spec()}};
+    const CommandSpec root{
+        .name = "gpuvet",
+        .summary = "Tells whether GPU machines are healthy, and how fast they are.",
+        .subcommands = {check_spec(), run_spec(), exec_spec(), benchmark_spec(), node, version_spec()}};
     if (!arguments.empty() && arguments.front() == "--version") arguments.front() = "version";
     const auto parsed = parse_arguments(root, std::move(arguments), flags);
     if (const auto* command = std::get_if<const CommandSpec*>(&parsed)) return (*command)->run(console());

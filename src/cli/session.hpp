@@ -57,6 +57,8 @@ class Session {
 
   /// Throws InputError if the folder is in use or cannot be written.
   void begin(const RunSetup& setup);
+  /// Takes a passive reading of the machine's health within `limit`, and adds it to the results and the run folder.
+  void read_health(Seconds limit);
   /// Records and runs the planner's rounds until one is empty, the deadline has passed or a signal has come.
   void run(const Planner& planner, std::optional<Clock::time_point> deadline = {});
 
@@ -68,6 +70,8 @@ class Session {
 
   const results::NodeResults& results() const { return run_.node; }
   const fs::path& folder() const { return folder_->root(); }
+  /// After finish(): the signal that ended the run.
+  std::optional<int> stopped_by() const { return stopped_by_; }
   /// After finish(): the verdict's, or 128 + n after signal n.
   int exit_code(const judge::Verdict& verdict, bool strict) const;
 

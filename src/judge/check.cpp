@@ -8,6 +8,7 @@
 #include "judge/check_timing.hpp"
 #include "judge/figure_finding.hpp"
 #include "judge/gpu_notices.hpp"
+#include "judge/health.hpp"
 #include "judge/jobs.hpp"
 #include "judge/presence.hpp"
 #include "judge/subject.hpp"
@@ -134,6 +135,7 @@ Verdict judge_check(const CheckSetup& setup, const results::NodeResults& node) {
   for (const auto& gpu : ordered.inventory.gpus) {
     append(verdict.findings, gpu_notices(setup, ordered, gpu, verdict.findings));
   }
+  append(verdict.findings, health_findings(ordered, verdict.findings));
   return verdict;
 }
 

@@ -52,6 +52,7 @@ Finding wrong_answer(const machine::Inventory& inventory, const JobResult& resul
   finding.peer = mismatch.peer;
   finding.value = static_cast<double>(mismatch.count);
   finding.expected = 0;
+  finding.detail = mismatch.detail;
   finding.unit = "wrong values";
   finding.message = fmt::format("{} got {} wrong value{}: {}", job_name(result.job), mismatch.count,
                                 mismatch.count == 1 ? "" : "s", mismatch.message);

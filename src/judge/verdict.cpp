@@ -26,7 +26,8 @@ Json finding_to_json(const Finding& finding) {
           {"limit", json_or_null(finding.limit)},
           {"message", text(finding.message)},
           {"cause", text(finding.cause)},
-          {"action", text(finding.action)}};
+          {"action", text(finding.action)},
+          {"detail", finding.detail}};
 }
 
 }  // namespace

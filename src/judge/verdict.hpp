@@ -45,6 +45,8 @@ struct Finding {
   /// What the hardware could do at most.
   std::optional<double> limit = {};
   bool lower_is_better = false;
+  /// See Mismatch::detail.
+  Json detail = nullptr;
 };
 
 enum class Outcome { pass, warn, incomplete, fail };

@@ -44,6 +44,13 @@ Json fields(const Mismatch& mismatch) {
   Json object{{"event", "mismatch"}, {"message", mismatch.message}, {"count", mismatch.count}};
   add_unless_empty(object, "device", mismatch.device);
   add_unless_empty(object, "peer", mismatch.peer);
+  if (mismatch.detail.is_object()) object["detail"] = mismatch.detail;
+  return object;
+}
+
+Json fields(const Answer& answer) {
+  Json object{{"event", "answer"}, {"name", answer.name}, {"digest", answer.digest}};
+  add_unless_empty(object, "device", answer.device);
   return object;
 }
 
@@ -99,7 +106,13 @@ Event event_from_json(const Json& object) {
     return Mismatch{.message = text("message"),
                     .device = text("device"),
                     .peer = text("peer"),
-                    .count = field_or<std::uint64_t>(object, "count", 1)};
+                    .count = field_or<std::uint64_t>(object, "count", 1),
+                    .detail = object.value("detail", Json())};
+  }
+  if (kind == "answer") {
+    return Answer{.name = object.at("name").get<std::string>(),
+                  .digest = object.at("digest").get<std::string>(),
+                  .device = text("device")};
   }
   if (kind == "problem") {
     // A problem can never add up to success.

@@ -62,6 +62,15 @@ struct Mismatch {
   std::string device = {};
   std::string peer = {};
   std::uint64_t count = 1;
+  /// An object that locates the fault for programs, with keys such as "sm", "unit", "seed", "address" and "bit".
+  Json detail = nullptr;
+};
+
+/// The digest of some work's output. Like GPUs that were given the same seed must have the same one under a name.
+struct Answer {
+  std::string name;
+  std::string digest;
+  std::string device = {};
 };
 
 /// Some or all of the job could not be done. The worker may go on with the rest.
@@ -100,7 +109,8 @@ struct Closed {
 /// An event of a later protocol: stored, and otherwise skipped.
 struct Unknown {};
 
-using Event = std::variant<Unknown, Hello, Ready, Progress, Note, Figure, Mismatch, Problem, End, Launched, Closed>;
+using Event =
+    std::variant<Unknown, Hello, Ready, Progress, Note, Figure, Mismatch, Answer, Problem, End, Launched, Closed>;
 
 std::string_view to_string(Ending ending);
 

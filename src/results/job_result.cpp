@@ -24,6 +24,7 @@ void take(JobResult& result, const Launched& launched) { result.launched = launc
 void take(JobResult& result, const Ready& ready) { result.ready = ready; }
 void take(JobResult& result, const Closed& closed) { result.closed = closed; }
 void take(JobResult& result, const Mismatch& mismatch) { result.mismatches.push_back(mismatch); }
+void take(JobResult& result, const Answer& answer) { result.answers.push_back(answer); }
 void take(JobResult& result, const Problem& problem) { result.problems.push_back(problem); }
 void take(JobResult& result, const Note& note) { result.notes.push_back(note.message); }
 void take(JobResult& /*result*/, const auto& /*event*/) {}

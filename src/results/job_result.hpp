@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "machine/health.hpp"
 #include "machine/inventory.hpp"
 #include "protocol/events.hpp"
 #include "protocol/plan.hpp"
@@ -23,6 +24,7 @@ struct JobResult {
   std::optional<Ready> ready = {};
   std::vector<Figure> figures = {};
   std::vector<Mismatch> mismatches = {};
+  std::vector<Answer> answers = {};
   /// The worker's own, and ours: a job that ended well with no figure, or with fewer runs than asked, has one.
   std::vector<Problem> problems = {};
   std::vector<std::string> notes = {};
@@ -45,6 +47,8 @@ struct NodeResults {
   machine::Inventory inventory;
   /// Every planned job, in the order of the plan.
   std::vector<JobResult> jobs;
+  /// The passive readings of a check, in the order taken.
+  std::vector<machine::Health> health = {};
 };
 
 }  // namespace gpuvet::results

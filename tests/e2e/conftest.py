@@ -26,6 +26,7 @@ class Gpuvet:
         self.program = program
         self.folder = folder
         self.env = {"GPUVET_WORKER_PATH": None, "GPUVET_SYSROOT": None, "NO_COLOR": None}
+        self.env["GPUVET_STATE_DIR"] = folder.with_name(f"{folder.name}-state")
         self.started = []
 
     def __call__(self, *args, env=None, timeout=60):

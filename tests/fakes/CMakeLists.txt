@@ -1,6 +1,7 @@
 # Stand-ins for the driver's libraries. Each has a folder of its own, so that LD_LIBRARY_PATH can offer any of them.
 
-add_library(fake_nvml_objects OBJECT fake_nvml.cpp)
+file(GLOB sources CONFIGURE_DEPENDS fake_nvml*.cpp)
+add_library(fake_nvml_objects OBJECT ${sources})
 set_target_properties(fake_nvml_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(fake_nvml_objects PRIVATE nvml_header nlohmann_json::nlohmann_json)
 add_custom_target(fakes)

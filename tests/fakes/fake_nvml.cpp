@@ -1,62 +1,14 @@
-// A stand-in for libnvidia-ml.so.1. A field that is null or absent gives "not supported".
+// The functions of the fake NVML that the inventory and the measuring loop call.
 
-#define NVML_NO_UNVERSIONED_FUNC_DEFS
-#include <nvml.h>
+#include "fake_nvml.hpp"
 
-#include <array>
 #include <cstdint>
-#include <functional>
 #include <span>
 #include <vector>
 
-#include "fake_machine.hpp"
+using namespace fake;
 
 namespace {
-
-using fake::Json;
-using Status = nvmlReturn_t;
-
-/// A handle is the address of one of these: a GPU's first place is the card, and the rest are its slices.
-constexpr std::size_t places = 8;
-constexpr std::array<char, 64 * places> handles{};
-
-nvmlDevice_t handle_of(std::size_t gpu, std::size_t place) {
-  return reinterpret_cast<nvmlDevice_t>(const_cast<char*>(&handles.at(gpu * places + place)));
-}
-
-std::size_t number_of(nvmlDevice_t device) {
-  return static_cast<std::size_t>(reinterpret_cast<const char*>(device) - handles.data());
-}
-
-Status on_machine(const char* function, const std::function<Status(const Json&)>& answer) {
-  const Json machine = fake::read_machine();
-  if (const int status = fake::forced_status(machine, function)) return static_cast<Status>(status);
-  try {
-    return answer(machine);
-  } catch (const Json::exception&) {
-    return NVML_ERROR_NOT_SUPPORTED;
-  }
-}
-
-Status on_device(const char* function, nvmlDevice_t device, const std::function<void(const Json&)>& answer) {
-  return on_machine(function, [&](const Json& machine) {
-    const Json& gpu = machine.at("gpus").at(number_of(device) / places);
-    if (const int status = fake::forced_status(gpu, function)) return static_cast<Status>(status);
-    const std::size_t place = number_of(device) % places;
-    answer(place == 0 ? gpu : gpu.at("slices").at(place - 1));
-    return NVML_SUCCESS;
-  });
-}
-
-template <class T>
-Status field(const char* function, nvmlDevice_t device, const char* key, T* value, double scale = 1) {
-  return on_device(function, device,
-                   [&](const Json& gpu) { *value = static_cast<T>(gpu.at(key).get<double>() * scale); });
-}
-
-Status text(const char* function, nvmlDevice_t device, const char* key, char* buffer, unsigned size) {
-  return on_device(function, device, [&](const Json& gpu) { fake::copy_text(gpu.at(key), buffer, size); });
-}
 
 std::vector<std::size_t> listed(const Json& machine) {
   std::vector<std::size_t> gpus;

@@ -105,9 +105,17 @@ void Job::note(const std::string& message) { channel_.send(Note{.message = messa
 
 void Job::progress(const std::string& message) { channel_.send(Progress{.message = message}); }
 
-void Job::mismatch(const std::string& message, std::uint64_t count) {
-  channel_.send(
-      Mismatch{.message = message, .device = watch_ != nullptr ? watch_->uuid() : "", .peer = peer_, .count = count});
+void Job::mismatch(const std::string& message, std::uint64_t count, Json detail) {
+  channel_.send(Mismatch{.message = message,
+                         .device = watch_ != nullptr ? watch_->uuid() : "",
+                         .peer = peer_,
+                         .count = count,
+                         .detail = std::move(detail)});
+}
+
+void Job::answer(const std::string& name, std::uint64_t digest) {
+  channel_.send(Answer{
+      .name = name, .digest = fmt::format("{:016x}", digest), .device = watch_ != nullptr ? watch_->uuid() : ""});
 }
 
 void Job::problem(int return_code, const std::string& message) {

@@ -84,7 +84,9 @@ class Job {
   void note(const std::string& message);
   void progress(const std::string& message);
   /// The watched GPU, or the host if there is none, gave `count` wrong values.
-  void mismatch(const std::string& message, std::uint64_t count);
+  void mismatch(const std::string& message, std::uint64_t count, Json detail = nullptr);
+  /// What some work came to on the watched GPU. Like GPUs must agree, so the name has all that the result depends on.
+  void answer(const std::string& name, std::uint64_t digest);
   /// A part of the job could not be done; the rest goes on.
   void problem(int return_code, const std::string& message);
   /// Runs one of several sub-tests. A JobError from it is reported, and costs only that sub-test.

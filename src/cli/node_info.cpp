@@ -1,0 +1,7 @@
+#include "cli/commands.hpp"
+
+namespace gpuvet::cli {
+
+CommandSpec node_info_spec() { return {.name = "info"}; }
+
+}  // namespace gpuvet::cli

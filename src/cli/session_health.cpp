@@ -1,0 +1,7 @@
+#include "cli/session.hpp"
+
+namespace gpuvet::cli {
+
+void Session::read_health(Seconds /*limit*/) {}
+
+}  // namespace gpuvet::cli

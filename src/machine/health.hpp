@@ -1,0 +1,7 @@
+#pragma once
+
+namespace gpuvet::machine {
+
+struct Health {};
+
+}  // namespace gpuvet::machine
