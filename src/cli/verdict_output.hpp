@@ -14,6 +14,12 @@ namespace gpuvet::cli {
 /// How `check` and `node health` hand over their verdict.
 struct VerdictOptions {
   bool strict = false;
+  std::optional<std::string> format;
+  bool slurm_drain = false;
+  std::optional<std::string> slurm_node;
+
+  /// Whether a scheduler or a monitoring system would take what comes out for the state of the machine.
+  bool is_for_scheduler() const { return format || slurm_drain || slurm_node; }
 };
 
 void add_verdict_options(std::vector<Option>& options, VerdictOptions& verdict);
