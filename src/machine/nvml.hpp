@@ -67,6 +67,16 @@ struct NvmlFunctions {
   Query<unsigned*, nvmlProcessInfo_v2_t*> processes_v2{
       library, {"nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetComputeRunningProcesses_v2"}};
   Query<unsigned*, nvmlProcessInfo_v1_t*> processes_v1{library, {"nvmlDeviceGetComputeRunningProcesses"}};
+
+  Function<decltype(nvmlDeviceGetTotalEccErrors)> ecc_errors{library, {"nvmlDeviceGetTotalEccErrors"}};
+  Query<nvmlEccSramErrorStatus_v1_t*> sram_status{library, {"nvmlDeviceGetSramEccErrorStatus"}};
+  Function<decltype(nvmlDeviceGetRemappedRows)> remapped_rows{library, {"nvmlDeviceGetRemappedRows"}};
+  Function<decltype(nvmlDeviceGetRetiredPages)> retired_pages{library, {"nvmlDeviceGetRetiredPages"}};
+  Query<nvmlEnableState_t*> retirement_pending{library, {"nvmlDeviceGetRetiredPagesPendingStatus"}};
+  Function<decltype(nvmlDeviceGetPcieReplayCounter)> pcie_replays{library, {"nvmlDeviceGetPcieReplayCounter"}};
+  Function<decltype(nvmlDeviceGetNvLinkState)> nvlink_state{library, {"nvmlDeviceGetNvLinkState"}};
+  Query<nvmlGpuFabricInfo_v2_t*> fabric_v2{library, {"nvmlDeviceGetGpuFabricInfoV"}};
+  Query<nvmlGpuFabricInfo_t*> fabric_v1{library, {"nvmlDeviceGetGpuFabricInfo"}};
 };
 
 /// NVML, initialised for as long as this lives.

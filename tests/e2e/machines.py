@@ -25,6 +25,12 @@ GPU_IS_LOST = 15
 VERSION_MISMATCH = 18
 UNKNOWN_ERROR = 999
 
+# NVML's numbers for fields.
+NVLINK_REPLAYS = 161
+NVLINK_RECOVERIES = 162
+NVLINK_CRC = 163
+RECOVERY_ACTION = 230
+
 LINK_SPEEDS = {1: "2.5", 2: "5.0", 3: "8.0", 4: "16.0", 5: "32.0", 6: "64.0"}
 
 
@@ -66,6 +72,26 @@ def h100(index, numa_node):
         "used_memory_bytes": 0,
         "processes": [],
         "lists_caller": False,
+        # Errors and links. An H100 remaps rows, where older cards retire pages.
+        "ecc_corrected_volatile": 0,
+        "ecc_uncorrected_volatile": 0,
+        "ecc_corrected_aggregate": 0,
+        "ecc_uncorrected_aggregate": 0,
+        "sram_threshold_exceeded": False,
+        "remapped_correctable": 0,
+        "remapped_uncorrectable": 0,
+        "remap_pending": False,
+        "remap_failed": False,
+        "retired_single_bit": None,
+        "retired_double_bit": None,
+        "retirement_pending": None,
+        "pcie_replays": 0,
+        "nvlinks": [True] * 18,
+        "fabric_state": 3,
+        "fabric_status": 0,
+        "fabric_health_mask": 0,
+        # For nvmlDeviceGetFieldValues: a value, or one for each link.
+        "fields": {RECOVERY_ACTION: 0} | {field: [0] * 18 for field in (NVLINK_REPLAYS, NVLINK_RECOVERIES, NVLINK_CRC)},
         # Who knows of it.
         "in_nvml": True,
         "in_cuda": True,

@@ -39,6 +39,16 @@ Status list_processes(const char* function, nvmlDevice_t device, unsigned* count
   return NVML_SUCCESS;
 }
 
+/// `fields` has, by a field's number, its value or a list of them by scope.
+void answer_from_fields(const Json& fields, nvmlFieldValue_t& value) {
+  Json found = fields.value(std::to_string(value.fieldId), Json());
+  if (found.is_array()) found = value.scopeId < found.size() ? found.at(value.scopeId) : Json();
+  if (!found.is_number()) return;
+  value.nvmlReturn = NVML_SUCCESS;
+  value.valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
+  value.value.ullVal = found;
+}
+
 Status succeed(const Json& /*machine*/) { return NVML_SUCCESS; }
 
 }  // namespace
@@ -182,6 +192,7 @@ Status nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t
       value.nvmlReturn = known ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
       value.valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
       if (known) value.value.uiVal = static_cast<unsigned>(gpu.at("power_w").get<double>() * 1000);
+      answer_from_fields(gpu.value("fields", Json::object()), value);
     }
   });
 }
