@@ -9,6 +9,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/session.hpp"
+#include "cli/verdict_format.hpp"
 
 namespace gpuvet::cli {
 namespace {
@@ -27,12 +28,17 @@ void prepare_process() {
 
 int dispatch(std::vector<std::string> arguments) {
   CommonFlags flags;
+  // To a monitoring system, our usual exit codes would mean a sound or a broken machine.
+  const auto format = format_asked_for(arguments);
   const auto console = [&] {
     return Console{.json = flags.json, .verbose = flags.verbose, .only_errors = flags.only_errors};
   };
   const auto fail = [&](std::string_view message, int exit_code) {
+    flags.json = flags.json && !format;
     console().fail(message, exit_code);
-    return exit_code;
+    if (!format) return exit_code;
+    print_failure(*format, arguments, message);
+    return code_without_verdict(*format, exit_code);
   };
   try {
     prepare_process();
@@ -44,10 +50,10 @@ int dispatch(std::vector<std::string> arguments) {
         .summary = "Tells whether GPU machines are healthy, and how fast they are.",
         .subcommands = {check_spec(), run_spec(), exec_spec(), benchmark_spec(), node, version_spec()}};
     if (!arguments.empty() && arguments.front() == "--version") arguments.front() = "version";
-    const auto parsed = parse_arguments(root, std::move(arguments), flags);
+    const auto parsed = parse_arguments(root, arguments, flags);
     if (const auto* command = std::get_if<const CommandSpec*>(&parsed)) return (*command)->run(console());
     print(std::get<std::string>(parsed));
-    return static_cast<int>(ExitCode::ok);
+    return format ? code_without_verdict(*format, 0) : static_cast<int>(ExitCode::ok);
   } catch (const InputError& error) {
     return fail(error.what(), static_cast<int>(ExitCode::bad_input));
   } catch (const Interrupted& stop) {

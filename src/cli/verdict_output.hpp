@@ -16,10 +16,14 @@ struct VerdictOptions {
   bool strict = false;
   std::optional<std::string> format;
   bool slurm_drain = false;
+  bool slurm_drain_incomplete = false;
   std::optional<std::string> slurm_node;
+  std::optional<std::string> slurm_timeout;
 
   /// Whether a scheduler or a monitoring system would take what comes out for the state of the machine.
-  bool is_for_scheduler() const { return format || slurm_drain || slurm_node; }
+  bool is_for_scheduler() const {
+    return format || slurm_drain || slurm_drain_incomplete || slurm_node || slurm_timeout;
+  }
 };
 
 void add_verdict_options(std::vector<Option>& options, VerdictOptions& verdict);

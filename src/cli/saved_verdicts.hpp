@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "report/prometheus.hpp"
+
+// The last verdict of each command, kept under state_folder().
+namespace gpuvet::cli {
+
+/// Throws std::system_error.
+void save_verdict(const report::DatedVerdict& dated);
+
+/// Without any that is unreadable or of a later format.
+std::vector<report::DatedVerdict> saved_verdicts();
+
+}  // namespace gpuvet::cli
