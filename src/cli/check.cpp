@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <memory>
 
@@ -13,6 +14,7 @@
 #include "cli/session.hpp"
 #include "cli/verdict_output.hpp"
 #include "judge/check_tests.hpp"
+#include "judge/reference.hpp"
 #include "report/check_table.hpp"
 #include "report/verdict_text.hpp"
 
@@ -21,8 +23,13 @@ namespace {
 
 /// A driver that is not kept loaded takes a second or so to wake each GPU.
 constexpr double survey_share_of_budget = 0.5;
-/// A passive reading takes a tenth of this. The last one runs in the two seconds by which a budget may be overrun.
-constexpr Seconds health_limit{0.8};
+/// A passive reading takes a tenth of a second on one GPU that is awake, and much longer on eight that are not.
+constexpr double health_share_of_budget = 0.1;
+constexpr Seconds least_health_share{0.8};
+/// What a reading that hangs takes beyond its limit.
+constexpr Seconds time_to_give_up{0.3};
+/// A budget may be overrun by 2 s. The rest of those is for judging, writing and printing.
+constexpr Seconds overrun_for_driver{1.6};
 
 struct CheckOptions {
   std::optional<std::string> budget;
@@ -71,6 +78,12 @@ judge::CheckSetup setup_for(const CheckOptions& options, const launch::Workers& 
   return setup;
 }
 
+/// So that the check ends in time even if every reading that is left hangs.
+Seconds health_limit(Seconds budget, Seconds spent, int readings_left) {
+  const Seconds room = (budget + overrun_for_driver - spent) / readings_left - time_to_give_up;
+  return std::clamp(room, Seconds(0), std::max(budget * health_share_of_budget, least_health_share));
+}
+
 /// A verdict matters more than where its files go, and an operator may stand in a folder that is not theirs.
 void begin_somewhere(const Console& console, Session& session, RunSetup setup) {
   try {
@@ -94,16 +107,19 @@ Judged check(const Console& console, const CheckOptions& options) {
   const auto deadline = after(setup.budget - since(start));
   const auto catalogue = session.workers().benchmarks();
 
-  session.survey(setup.budget * survey_share_of_budget);
+  for (const machine::Gpu& gpu : session.survey(setup.budget * survey_share_of_budget).gpus) {
+    // Damaged reference data is refused now, and not when the first figures are in.
+    judge::expectation_for(setup.reference, gpu, setup.libraries);
+  }
   begin_somewhere(console, session, {.command = "check", .options = to_json(setup), .output_dir = options.output_dir});
-  session.read_health(health_limit);
+  session.read_health(health_limit(setup.budget, since(start), 2));
   session.run(
       [&](const results::NodeResults& node, Seconds left) { return next_check_round(setup, catalogue, node, left); },
       deadline);
   // Counters that rise and errors that are logged under load say more than those of an idle machine.
-  session.read_health(health_limit);
-  const judge::Verdict verdict =
-      session.finish([&](const results::NodeResults& node) { return judge_check(setup, node); });
+  session.read_health(health_limit(setup.budget, since(start), 1));
+  const judge::Verdict verdict = session.finish(
+      [&](const results::NodeResults& node) { return judge_check(setup, node, session.stopped_by().has_value()); });
 
   const bool colour = takes_colour(STDOUT_FILENO);
   return {

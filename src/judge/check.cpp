@@ -30,7 +30,7 @@ std::optional<std::string> excuse(const CheckTest& test, const JobResult& result
   }
   const auto is_cancellation = [](const Problem& problem) { return problem.return_code == return_code::interrupted; };
   if (only_lacked_time(test, result, node) && std::ranges::all_of(result.problems, is_cancellation)) {
-    return "The budget ran out first.";
+    return "The time that the budget had for it ran out.";
   }
   const auto is_absence = [](const Problem& problem) {
     return problem.return_code == return_code::no_supported_precision ||
@@ -64,21 +64,22 @@ Finding not_reported(const machine::Inventory& inventory, const CheckTest& test,
 }
 
 std::string why_unplanned(const CheckSetup& setup, const CheckTest& test, const results::NodeResults& node,
-                          const std::string& uuid) {
+                          const std::string& uuid, bool interrupted) {
   if (const auto found = setup.unavailable.find(test.benchmark()); found != setup.unavailable.end())
     return found->second;
+  const bool has_one_peer = test.scope == Scope::all_gpus && node.inventory.gpus.size() == 2;
   for (const auto& result : node.jobs) {
-    if (!result.closed) continue;
-    if (result.closed->ending == Ending::interrupted) return "The check was interrupted.";
-    if (result.closed->ending == Ending::timed_out && !uuid.empty() && result.job.device == uuid) {
-      return fmt::format("{} had already run out of time on this GPU.", result.job.key);
-    }
+    if (!result.closed || result.closed->ending != Ending::timed_out || result.job.device.empty()) continue;
+    if (result.job.device == uuid) return fmt::format("{} had already run out of time on this GPU.", result.job.key);
+    if (has_one_peer) return fmt::format("{} had already run out of time on the other GPU.", result.job.key);
   }
+  if (interrupted) return "The check was interrupted.";
   return fmt::format("The budget of {:g} s had no room for it.", setup.budget.count());
 }
 
 /// A test's findings: its faults, its figures, and each part that it says nothing about.
-std::vector<Finding> judge_test(const CheckSetup& setup, const CheckTest& test, const results::NodeResults& node) {
+std::vector<Finding> judge_test(const CheckSetup& setup, const CheckTest& test, const results::NodeResults& node,
+                                bool interrupted) {
   std::vector<Finding> findings;
   for (const auto& result : node.jobs) {
     if (result.job.key != test.key && result.job.key != test.key_again()) continue;
@@ -88,6 +89,9 @@ std::vector<Finding> judge_test(const CheckSetup& setup, const CheckTest& test, 
     if (reason && result.job.key == test.key) {
       findings.push_back(not_run(node.inventory, test, result.job.device, *reason));
     }
+  }
+  for (Finding& finding : findings) {
+    if (test.scope == Scope::all_gpus && finding.device.empty()) finding.subject = "all GPUs";
   }
   const std::vector<Finding> faults = findings;
   const auto assessments = assess(test, setup, node);
@@ -104,13 +108,19 @@ std::vector<Finding> judge_test(const CheckSetup& setup, const CheckTest& test, 
     const auto measured = std::ranges::count_if(
         assessments, [&](const Assessment& one) { return (one.gpu != nullptr ? one.gpu->uuid : "") == uuid; });
     if (test.essential ? measured == std::ssize(test.gauges) : measured > 0) continue;
-    const bool ran = std::ranges::any_of(node.jobs, [&](const JobResult& result) {
-      return result.job.key == test.key && (shares_one_job || result.job.device == uuid);
-    });
+    const bool ran = std::ranges::any_of(
+        node.jobs, [&](const JobResult& result) { return result.job.key == test.key && is_given(result.job, uuid); });
     findings.push_back(ran ? not_reported(node.inventory, test, uuid)
-                           : not_run(node.inventory, test, uuid, why_unplanned(setup, test, node, uuid)));
+                           : not_run(node.inventory, test, uuid, why_unplanned(setup, test, node, uuid, interrupted)));
   }
   return findings;
+}
+
+Finding cut_short(const machine::Inventory& inventory) {
+  Finding finding = finding_about(inventory, "", Status::error, "interrupted", "inventory");
+  finding.message = "The check was interrupted.";
+  finding.action = "Check again.";
+  return finding;
 }
 
 /// So that neither the order of the results nor that of CUDA_VISIBLE_DEVICES shows in the verdict.
@@ -128,10 +138,13 @@ results::NodeResults in_fixed_order(results::NodeResults node) {
 
 }  // namespace
 
-Verdict judge_check(const CheckSetup& setup, const results::NodeResults& node) {
+Verdict judge_check(const CheckSetup& setup, const results::NodeResults& node, bool interrupted) {
   const results::NodeResults ordered = in_fixed_order(node);
   Verdict verdict{.findings = presence_findings(ordered.inventory, setup.expect_gpus)};
-  for (const auto& test : check_tests()) append(verdict.findings, judge_test(setup, test, ordered));
+  for (const auto& test : check_tests()) append(verdict.findings, judge_test(setup, test, ordered, interrupted));
+  if (interrupted && std::ranges::count(verdict.findings, "interrupted", &Finding::code) == 0) {
+    verdict.findings.push_back(cut_short(ordered.inventory));
+  }
   for (const auto& gpu : ordered.inventory.gpus) {
     append(verdict.findings, gpu_notices(setup, ordered, gpu, verdict.findings));
   }

@@ -32,6 +32,8 @@ CheckSetup check_setup_from_json(const Json& options);
 Round next_check_round(const CheckSetup& setup, const std::vector<BenchmarkSpec>& catalogue,
                        const results::NodeResults& node, Seconds left);
 
-Verdict judge_check(const CheckSetup& setup, const results::NodeResults& node);
+/// `interrupted` is whether a signal ended the run, as run.json's state says. One that comes between two jobs leaves no
+/// trace in their results.
+Verdict judge_check(const CheckSetup& setup, const results::NodeResults& node, bool interrupted = false);
 
 }  // namespace gpuvet::judge

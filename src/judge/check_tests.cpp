@@ -1,5 +1,9 @@
 #include "judge/check_tests.hpp"
 
+#include <algorithm>
+
+#include "base/text.hpp"
+
 namespace gpuvet::judge {
 namespace {
 
@@ -119,6 +123,12 @@ std::vector<std::string> subjects_of(const CheckTest& test, const machine::Inven
   }
   if (test.scope == Scope::all_gpus && uuids.size() < 2) uuids.clear();
   return uuids;
+}
+
+bool is_given(const PlannedJob& job, const std::string& uuid) {
+  const auto several = job.environment.find("CUDA_VISIBLE_DEVICES");
+  if (several == job.environment.end()) return job.device == uuid;
+  return std::ranges::count(split(several->second, ','), uuid) > 0;
 }
 
 }  // namespace gpuvet::judge

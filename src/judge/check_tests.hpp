@@ -6,6 +6,7 @@
 #include "base/json.hpp"
 #include "base/units.hpp"
 #include "machine/inventory.hpp"
+#include "protocol/plan.hpp"
 
 namespace gpuvet::judge {
 
@@ -52,5 +53,8 @@ std::vector<CheckTest> check_tests();
 
 /// The UUIDs of the GPUs that the test applies to, or one empty UUID for the host. Empty if it does not apply.
 std::vector<std::string> subjects_of(const CheckTest& test, const machine::Inventory& inventory);
+
+/// Whether a check's job measures that part, alone or with others.
+bool is_given(const PlannedJob& job, const std::string& uuid);
 
 }  // namespace gpuvet::judge

@@ -6,6 +6,7 @@
 
 #include "judge/causes.hpp"
 #include "judge/limits.hpp"
+#include "judge/readable_unit.hpp"
 #include "judge/subject.hpp"
 
 namespace gpuvet::judge {
@@ -16,26 +17,27 @@ constexpr double beyond_belief = 1.15;
 /// No PCIe link carries this much, so only a working NVLink to the CPU can have.
 constexpr double beyond_pcie_gbps = 130;
 
-std::string amount(double value, const Figure& figure) { return format_figure(value) + " " + figure.unit; }
-
 std::string message_for(const Assessment& assessment) {
   const Figure& figure = *assessment.figure;
-  std::string text = fmt::format("{}: {}", assessment.gauge->label, amount(figure.value, figure));
+  const ReadableUnit unit = readable_unit(figure.unit, figure.value);
+  std::string text = fmt::format("{}: {}", assessment.gauge->label, unit.amount(figure.value));
   if (assessment.limit && assessment.gauge->part != Part::sm) {
     text += fmt::format(", {:.0f}% of its limit", 100 * figure.value / *assessment.limit);
   }
   if (assessment.floor) {
     text += fmt::format("; at {} {} passes", assessment.gauge->part == Part::launch ? "most" : "least",
-                        amount(*assessment.floor, figure));
+                        unit.amount(*assessment.floor));
     if (assessment.limit && !assessment.expectation.measured) text += " (a loose floor: this model was never measured)";
     if (!assessment.missing_library.empty()) {
       text += fmt::format(" (a loose floor: this model was measured only with {})", assessment.missing_library);
     }
   }
-  if (assessment.siblings) text += fmt::format("; like GPUs here reach {}", amount(*assessment.siblings, figure));
+  if (assessment.siblings) text += fmt::format("; like GPUs here reach {}", unit.amount(*assessment.siblings));
+  if (assessment.sibling_floor > std::max(assessment.floor.value_or(0), figure.value)) {
+    text += fmt::format(", and beside them at least {} passes", unit.amount(assessment.sibling_floor.value_or(0)));
+  }
   if (!assessment.is_judged()) text += "; the output was verified, and the speed is not judged";
-  if (assessment.other != nullptr)
-    text += fmt::format("; another try gave {}", amount(assessment.other->value, figure));
+  if (assessment.other != nullptr) text += fmt::format("; another try gave {}", unit.amount(assessment.other->value));
   return text + ".";
 }
 

@@ -83,7 +83,8 @@ std::optional<Finding> unfinished_survey(const machine::Inventory& inventory) {
   return about_node(
       inventory, Status::error, "survey-stalled", "The survey of this machine's GPUs did not finish.",
       fmt::format("It stopped while {}, and a GPU that it had not reached is not judged.", inventory.unfinished),
-      "Look for Xid lines in the kernel log. If the driver is only slow to start, turn persistence mode on.");
+      "Look for Xid lines in the kernel log. If the driver is only slow to start, turn persistence mode on or allow "
+      "more time.");
 }
 
 std::vector<Finding> presence_findings(const machine::Inventory& inventory, std::optional<int> expect_gpus) {

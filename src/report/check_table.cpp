@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "base/units.hpp"
+#include "judge/readable_unit.hpp"
 #include "report/colour.hpp"
 
 namespace gpuvet::report {
@@ -50,26 +50,33 @@ bool is_worse(const Finding& a, const Finding& b) {
   return level(a) < level(b);
 }
 
-/// SuperBench's units make some figures too long or too small to take in.
-std::pair<double, std::string> readable_unit(const std::string& unit, double value) {
-  if (unit == "GFLOPS" && value >= 1e4) return {1e-3, "TFLOPS"};
-  if (unit == "GIOPS") return {1e-3, "TIOPS"};
-  if (unit == "MB/s") return {1e-3, "GB/s"};
-  if (unit == "ms") return {1e3, "us"};
-  return {1, printable(unit, 8)};
+/// The worst of a row's parts. A part that hung, crashed or gave wrong answers in the row's test is among them, with
+/// or without a figure.
+Finding worst_of(const std::vector<const Finding*>& parts, const judge::Verdict& verdict) {
+  Finding worst = *std::ranges::min(parts, [](const auto* a, const auto* b) { return is_worse(*a, *b); });
+  const std::string key = worst.check.substr(0, worst.check.find('/'));
+  for (const Finding& fault : verdict.findings) {
+    const bool is_of_test = fault.check == key || (fault.check.starts_with(key) && fault.check.ends_with("again"));
+    if (!is_of_test || fault.status < judge::Status::error || fault.status <= worst.status) continue;
+    const auto own = std::ranges::find(parts, fault.device, &Finding::device);
+    worst =
+        own != parts.end() ? **own : Finding{.device = fault.device, .subject = fault.subject, .label = worst.label};
+    worst.status = fault.status;
+    worst.code = fault.code;
+  }
+  return worst;
 }
 
 std::string row(const Finding& finding, bool names_part, bool colour) {
   const double value = finding.value.value_or(0);
-  const auto [scale, unit] = readable_unit(finding.unit, value);
-  const std::string interval = finding.interval ? fmt::format("{} to {}", format_figure(finding.interval->low * scale),
-                                                              format_figure(finding.interval->high * scale))
-                                                : "";
+  const judge::ReadableUnit unit = judge::readable_unit(finding.unit, value);
+  const std::string interval =
+      finding.interval ? unit.number(finding.interval->low) + " to " + unit.number(finding.interval->high) : "";
   const std::string share = finding.limit ? fmt::format("{:.1f}%", 100 * value / *finding.limit) : "";
   const std::string status = finding.code == "verified" ? "verified" : std::string(to_string(finding.status));
   const std::string worst = names_part ? fmt::format("{:{}}{}", "", 9 - status.size(), short_subject(finding)) : "";
-  return fmt::format("{:<24}{:>6} {:<7} {:<15}{:>8}  {}{}\n", finding.label, format_figure(value * scale), unit,
-                     interval, share, painted(status, finding.status, colour), worst);
+  return fmt::format("{:<24}{:>6} {:<7} {:<15}{:>8}  {}{}\n", finding.label, finding.value ? unit.number(value) : "",
+                     printable(unit.name, 8), interval, share, painted(status, finding.status, colour), worst);
 }
 
 }  // namespace
@@ -86,8 +93,8 @@ std::string check_table(const machine::Inventory& inventory, const judge::Verdic
   text += fmt::format("{:<24}{:>6} {:<7} {:<15}{:>8}  {}\n", "Figure", "Value", "", "95% interval", "Of limit",
                       inventory.gpus.size() > 1 ? "Status   Worst" : "Status");
   for (const auto& parts : rows) {
-    const Finding* worst = std::ranges::min(parts, [](const auto* a, const auto* b) { return is_worse(*a, *b); });
-    text += row(*worst, inventory.gpus.size() > 1 && !worst->device.empty(), colour);
+    const Finding worst = worst_of(parts, verdict);
+    text += row(worst, inventory.gpus.size() > 1 && !worst.device.empty(), colour);
   }
   return text + "\n";
 }

@@ -45,6 +45,25 @@ std::string subjects_of(const Group& group) {
   return join(subjects, ", ");
 }
 
+/// A small budget leaves many tests out for one reason, and they would push the table off the screen.
+std::vector<Group> with_omissions_joined(std::vector<Group> groups) {
+  std::vector<Group> joined;
+  for (Group& group : groups) {
+    const Finding& first = group.front();
+    const auto same = std::ranges::find_if(joined, [&](const Group& other) {
+      return first.code == "left-out" && other.front().code == first.code && other.front().cause == first.cause &&
+             subjects_of(other) == subjects_of(group);
+    });
+    if (same == joined.end()) {
+      joined.push_back(std::move(group));
+    } else {
+      same->front().check += ", " + first.check;
+      same->front().message = same->front().check + " were left out.";
+    }
+  }
+  return joined;
+}
+
 std::string group_text(const Group& group, bool colour) {
   const Finding& first = group.front();
   std::string text =
@@ -65,7 +84,7 @@ Status status_for(Outcome outcome) {
 
 std::string findings_text(const judge::Verdict& verdict, bool colour) {
   std::string text;
-  for (const auto& group : grouped(verdict.worst_first())) text += group_text(group, colour);
+  for (const auto& group : with_omissions_joined(grouped(verdict.worst_first()))) text += group_text(group, colour);
   if (!text.empty()) text += "\n";
   const Outcome outcome = verdict.outcome();
   return text + fmt::format("Verdict: {}\n", painted(to_string(outcome), status_for(outcome), colour));
