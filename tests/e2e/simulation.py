@@ -8,6 +8,8 @@
 Without `gpu` a change holds for every part, and without `attempt` for both measurements. A GPU's telemetry is what
 `machine.gpus[i]` shows, unless `set` gives other readings for the time under load.
 
+So that tests are quick, a benchmark of SKIPPABLE is left out unless a change names it, or `whole` is set.
+
 To simulate one more of a check's tests, add it to TESTS.
 """
 
@@ -111,6 +113,7 @@ TESTS = {
     ),
 }
 FIGURES = {name: figure for test in TESTS.values() for name, figure in test.figures.items()}
+SKIPPABLE = {"gpu-copy-bw", "gemm-flops", "kernel-launch", "cpu-stream", "cpu-hpl", "cpu-memory-bw-latency"}
 FAULTS = [f"{what} {when}" for what in ("crash", "hang") for when in ("in set-up", "at work", "after its figures")]
 # It has said `end`, and exits well once it is cancelled.
 FAULTS.append("linger")
@@ -177,7 +180,7 @@ class Simulation:
         self.folder = gpuvet.folder / "simulated"
         self.built = built_benchmarks(build_dir)
         self.offered = {benchmark_of(key) for key in TESTS}
-        self.libraries = [CUBLASLT]
+        self.whole = False
         self.changes = []
 
     def uuid(self, gpu):
@@ -227,16 +230,20 @@ class Simulation:
         launcher = self.folder / "worker"
         launcher.write_text(f"#!/bin/sh\nexec {shlex.join([sys.executable, '-IS', str(WORKER), str(self.folder)])}\n")
         launcher.chmod(0o755)
-        for library in self.libraries:
-            (self.folder / library).touch()
-        catalogue = {
-            "protocol": 1,
-            "worker": "simulated",
-            "executable": launcher.name,
-            "libraries": self.libraries,
-            "benchmarks": [self.built[name] for name in sorted(self.offered)],
+        (self.folder / CUBLASLT).touch()
+        skipped = set() if self.whole else SKIPPABLE - self._changed_benchmarks()
+        for worker, names in (("worker", self.offered - skipped), ("skipped", self.offered & skipped)):
+            benchmarks = [self.built[name] for name in sorted(names)]
+            catalogue = {"protocol": 1, "worker": worker, "executable": worker, "libraries": [CUBLASLT]}
+            (self.folder / f"{worker}.json").write_text(json.dumps(catalogue | {"benchmarks": benchmarks}))
+
+    def _changed_benchmarks(self):
+        changed = {name for _, _, values in self.changes for name in values}
+        return {
+            benchmark_of(key)
+            for key, test in TESTS.items()
+            if changed & {*test.figures, (key, "fault"), (key, "events")}
         }
-        (self.folder / "simulated.json").write_text(json.dumps(catalogue))
 
     def _scenario(self, key):
         parts = {"host": (None, {})}

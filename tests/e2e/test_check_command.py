@@ -63,6 +63,7 @@ def test_the_order_of_cuda_visible_devices_does_not_show_in_the_verdict(gpuvet, 
 
 def test_the_table_of_eight_gpus_fits_one_screen_and_shows_the_worst(gpuvet, build_dir):
     simulation = Simulation(gpuvet, build_dir, gpus=8)
+    simulation.whole = True
     simulation.set(gpu=5, host_to_gpu=27, link_width=8)
     simulation.set(gpu=3, memory_read=3150)
     checked = simulation.check()
@@ -91,6 +92,7 @@ def test_a_row_does_not_pass_while_a_gpu_crashed_or_gave_wrong_answers_in_its_te
 
 
 def test_messages_use_the_units_of_the_table_and_the_fields_keep_the_metrics_own(pair):
+    pair.whole = True
     pair.set(gpu=1, bf16_burst=600e3, launch=0.08)
     checked = pair.check()
     gemm = checked.the(code="compute-slow")

@@ -48,6 +48,7 @@ def test_a_wrong_answer_of_the_host_fails_and_its_figure_is_not_called_verified(
     ("key", "fault"), [("tensor-flops:burst", "crash in set-up"), ("kernel-launch", "crash after its figures")]
 )
 def test_a_crash_is_incomplete_and_costs_only_its_own_job(pair, key, fault):
+    pair.whole = True
     pair.fault(key, fault, gpu=1)
     checked = pair.check()
     assert checked.outcome == INCOMPLETE
@@ -70,7 +71,7 @@ def test_gpus_without_peer_access_are_no_fault(pair):
     pair.report("gpu-copy-bw", {"event": "problem", "return_code": 34, "message": "no peer access"}, gpu=0)
     checked = pair.check()
     assert checked.outcome == PASS
-    assert checked.the(code="left-out")["cause"] == "no peer access"
+    assert checked.the(code="left-out", check="gpu-copy-bw")["cause"] == "no peer access"
 
 
 def test_a_gpu_that_a_full_memory_keeps_us_from_names_its_user(pair):
@@ -85,6 +86,7 @@ def test_a_gpu_that_a_full_memory_keeps_us_from_names_its_user(pair):
 
 @pytest.mark.parametrize(("key", "fault"), [("tensor-flops:burst", "hang in set-up"), ("mem-bw", "hang at work")])
 def test_a_gpu_that_hangs_is_named_and_gets_no_more_work(gpuvet, pair, key, fault):
+    pair.whole = True
     pair.fault(key, fault, gpu=0)
     checked = pair.check(budget=12)
     assert checked.outcome == INCOMPLETE
@@ -114,6 +116,7 @@ def test_a_driver_that_hangs_everything_from_the_middle_of_the_check_cannot_hold
 
 
 def test_too_small_a_budget_is_incomplete(pair):
+    pair.whole = True
     checked = pair.check(budget="1ms")
     assert checked.outcome == INCOMPLETE
     assert checked.seconds < OVERRUN + SLACK
@@ -130,6 +133,7 @@ def finish(simulation, process, timeout):
 
 
 def test_sigint_keeps_what_was_measured_and_passes_nothing(gpuvet, pair):
+    pair.whole = True
     pair.fault("kernel-launch", "hang at work")
     process = start(pair, "5m")
     wait_until(lambda: len(remembered(gpuvet)) == 2)

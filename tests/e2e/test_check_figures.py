@@ -31,6 +31,7 @@ def metrics(findings):
 
 
 def test_a_healthy_machine_passes_after_every_test_has_run_once(pair):
+    pair.whole = True
     checked = pair.check()
     assert checked.outcome == PASS
     assert {job["key"] for job in checked.jobs()} == TESTS.keys()
@@ -50,6 +51,7 @@ def test_the_simulated_figures_are_ones_that_the_real_workers_declare(pair):
 
 
 def test_a_figure_is_held_against_the_limit_of_the_device_itself(alone):
+    alone.whole = True
     checked = alone.check()
     read = checked.the(check=f"gpu-stream/{FIGURES['memory_read'].metric}")
     assert read["limit"] == pytest.approx(2 * 2.619 * 5120 / 8)
@@ -62,6 +64,7 @@ def test_a_figure_is_held_against_the_limit_of_the_device_itself(alone):
 
 
 def test_a_healthy_h200_with_the_slowest_healthy_host_link_passes(pair):
+    pair.whole = True
     make_h200(pair)
     pair.set(host_to_gpu=29, gpu_to_host=29)
     checked = pair.check()
@@ -169,6 +172,7 @@ def test_a_figure_beyond_the_hardware_is_not_believed(alone):
 
 
 def test_a_gpu_whose_limit_is_unknown_does_not_pass(alone):
+    alone.whole = True
     alone.model(name="NVIDIA Z1", compute_capability=150)
     checked = alone.check()
     assert checked.outcome == WARN
@@ -203,6 +207,7 @@ def slices(pair):
 
 
 def test_mig_slices_are_held_against_their_own_share(pair, slices):
+    pair.whole = True
     checked = pair.check(CUDA_VISIBLE_DEVICES=",".join(slices))
     assert checked.outcome == PASS
     assert checked.devices("gpu-stream") == slices

@@ -11,7 +11,9 @@ def pair(gpuvet, build_dir):
 
 @pytest.fixture
 def no_gpu(gpuvet, build_dir):
-    return Simulation(gpuvet, build_dir, gpus=0)
+    simulation = Simulation(gpuvet, build_dir, gpus=0)
+    simulation.whole = True
+    return simulation
 
 
 @pytest.mark.parametrize("how", ["cgroup", "container", "vfio", "variable"])
@@ -88,6 +90,7 @@ def test_a_build_without_gpu_workers_passes_no_gpu(build_dir, tmp_path):
 
 def test_the_driver_alone_is_enough_for_a_pass(build_dir, tmp_path):
     simulation = Simulation(copy_of_build(build_dir, tmp_path, without=["blas"]), build_dir, gpus=1)
+    simulation.whole = True
     simulation.offered.remove("gemm-flops")
     checked = simulation.check()
     assert checked.outcome == PASS

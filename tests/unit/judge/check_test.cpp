@@ -37,6 +37,7 @@ class TimedCheck {
 
   Verdict run() {
     std::vector<BenchmarkSpec> catalogue;
+    catalogue.reserve(tests_.size());
     for (const auto& test : tests_) {
       catalogue.push_back({.name = test.benchmark(), .parameters = {{.name = "max_time"}}});
     }
