@@ -11,7 +11,7 @@ include(Dependencies)
 include(Targets)
 
 # In the order of the layers: each folder links only to those above it.
-foreach(folder base protocol machine suite results launch judge report cli workers)
+foreach(folder base protocol machine suite results launch monitor judge report info cli workers)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -9,6 +9,8 @@ find_package(nlohmann_json 3.10 REQUIRED)
 find_package(CLI11 REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 pkg_check_modules(fyaml REQUIRED IMPORTED_TARGET libfyaml)
+# Built as a library by the distributions, whose flags say which of its features the header must declare.
+pkg_search_module(httplib REQUIRED IMPORTED_TARGET cpp-httplib httplib)
 
 set(GPUVET_HAS_CUDA OFF)
 if(GPUVET_CUDA)

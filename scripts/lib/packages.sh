@@ -37,6 +37,26 @@ apt_install() {
   apt_get install --yes --no-install-recommends --no-remove "$@" || die "apt-get could not install $*"
 }
 
+# unpack_prometheus FOLDER: the distribution's prometheus and promtool in FOLDER/usr/bin, unless PATH has both. They are
+# not installed, since the package would start a server on every interface, and again at each boot.
+unpack_prometheus() {
+  local folder=$1 staging=$1.partial program
+  { command -v prometheus && command -v promtool; } >/dev/null && return
+  [[ -d $folder ]] && return
+  say "fetching prometheus into $folder"
+  rm -rf "$staging"
+  mkdir -p "$staging/tree"
+  if can_install; then apt_get update || true; fi
+  # Later releases give promtool a package of its own.
+  for program in prometheus promtool; do
+    [[ -x $staging/tree/usr/bin/$program ]] && continue
+    (cd "$staging" && quietly apt-get download "$program" && dpkg-deb --extract "$program"_*.deb tree) ||
+      die "could not fetch $program, which the tests need"
+  done
+  mv "$staging/tree" "$folder"
+  rm -rf "$staging"
+}
+
 # The package that make_venv needs, if it is missing.
 missing_python() {
   python3 -c 'import ensurepip, venv' 2>/dev/null || echo python3-venv

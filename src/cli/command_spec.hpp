@@ -18,6 +18,8 @@ struct Option {
   std::string help;
   /// A flag, one value, or one or more values each time it is given.
   std::variant<bool*, std::optional<std::string>*, std::vector<std::string>*> target;
+  /// It may be given alone, and then has the empty text.
+  bool may_lack_value = false;
 };
 
 /// A command, declared without CLI11, which is slow to compile. `run` owns what the options point to.
@@ -30,6 +32,8 @@ struct CommandSpec {
   std::vector<CommandSpec> subcommands = {};
   /// If set, it takes the words that no option took; otherwise those are bad usage.
   std::vector<std::string>* rest = nullptr;
+  /// If set, it takes the words after `--` as they are.
+  std::vector<std::string>* command_line = nullptr;
 };
 
 struct CommonFlags {

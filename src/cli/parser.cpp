@@ -19,7 +19,8 @@ void add_option(CLI::App& app, const Option& option) {
     auto* const value = std::get<std::optional<std::string>*>(option.target);
     app.add_option_function<std::string>(
            option.names, [value](const std::string& text) { *value = text; }, option.help)
-        ->type_name(option.value_name);
+        ->type_name(option.value_name)
+        ->expected(option.may_lack_value ? 0 : 1, 1);
   }
 }
 
@@ -63,7 +64,22 @@ std::vector<std::string> subcommand_names(const CommandSpec& command) {
     throw InputError(unknown_name("option", word.substr(0, word.find('=')), flags));
   }
   if (!command.subcommands.empty()) throw InputError(unknown_name("command", word, subcommand_names(command)));
-  throw InputError(fmt::format("unexpected argument '{}'; see --help", printable(word)));
+  throw InputError(fmt::format("unexpected argument '{}'; {}", printable(word),
+                               command.command_line != nullptr ? "put -- before a command to run" : "see --help"));
+}
+
+/// Done here since CLI11 would hand those words to the parent command, and take some of them for its own.
+void take_command_line(const CommandSpec& root, std::vector<std::string>& arguments) {
+  const auto dashes = std::ranges::find(arguments, "--");
+  const CommandSpec* command = &root;
+  for (auto word = arguments.begin(); word != dashes; ++word) {
+    const auto named = std::ranges::find(command->subcommands, *word, &CommandSpec::name);
+    if (named != command->subcommands.end()) command = &*named;
+  }
+  if (dashes == arguments.end() || command->command_line == nullptr) return;
+  command->command_line->assign(dashes + 1, arguments.end());
+  if (command->command_line->empty()) throw InputError("there is no command after --");
+  arguments.erase(dashes, arguments.end());
 }
 
 const CommandSpec* chosen(const CLI::App& app, const CommandSpec& command) {
@@ -87,6 +103,7 @@ std::variant<const CommandSpec*, std::string> parse_arguments(const CommandSpec&
                                                               std::vector<std::string> arguments, CommonFlags& flags) {
   CLI::App app(root.summary, root.name);
   declare(app, root, flags);
+  take_command_line(root, arguments);
   // Bad usage can end the parsing early, and its error must be JSON too.
   const bool json = std::ranges::find(arguments, "--json") != arguments.end();
   std::ranges::reverse(arguments);

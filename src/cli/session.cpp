@@ -9,6 +9,7 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/shell_words.hpp"
+#include "cli/suite_monitor.hpp"
 #include "launch/survey.hpp"
 
 namespace gpuvet::cli {
@@ -126,7 +127,15 @@ void Session::resume(const fs::path& root) {
 void Session::launch(const Round& round, std::optional<Clock::time_point> deadline) {
   const launch::NodeContext node{
       .workers = workers_, .inventory = inventory_, .seed = run_.record.seed, .workspace = fs::absolute(folder())};
-  launch::supervise(round, node, deadline, *interrupts_, *recorder_);
+  const auto settings = run_.record.options.find("monitor");
+  const bool has_jobs = std::ranges::any_of(round, [](const Stage& stage) { return !stage.jobs.empty(); });
+  if (settings == run_.record.options.end() || !settings->is_object() || !has_jobs) {
+    launch::supervise(round, node, deadline, *interrupts_, *recorder_);
+    return;
+  }
+  SuiteMonitor monitor(console_, *recorder_, node_folder(), *settings);
+  launch::supervise(round, node, deadline, *interrupts_, monitor);
+  monitor.finish();
 }
 
 judge::Verdict Session::finish(const Judge& judge) {

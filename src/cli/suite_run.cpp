@@ -45,6 +45,11 @@ int run_suite(const Console& console, Session& session, SuiteRun run, const Outp
   }
   run.setup.output_dir = output.output_dir;
   run.setup.config = run.suite.resolved_yaml;
+  // As in SuperBench, of the `exec` processes that share a node only the first is monitored.
+  if (const auto& monitor = run.suite.monitor; monitor && run.exec_rank.value_or(0) == 0) {
+    run.setup.options["monitor"] = {{"sample_interval", monitor->sample_interval_s},
+                                    {"sample_duration", monitor->sample_duration_s}};
+  }
   session.begin(run.setup);
   session.run([&](const results::NodeResults& node, Seconds /*left*/) { return node.jobs.empty() ? round : Round{}; });
   return conclude(console, session);

@@ -1,2 +1,2 @@
 gpuvet_library(launch gpuvet_results)
-gpuvet_program(gpuvet-keeper FOLDER ${GPUVET_LIBEXEC} SOURCES keeper_main.cpp LINK gpuvet_base)
+gpuvet_program(gpuvet-keeper FOLDER ${GPUVET_LIBEXEC} SOURCES keeper_main.cpp LINK gpuvet_launch)

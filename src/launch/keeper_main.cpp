@@ -14,70 +14,45 @@
 #include <cerrno>
 #include <chrono>
 #include <csignal>
-#include <map>
 #include <thread>
-#include <vector>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
+#include "launch/descendants.hpp"
 #include "launch/keeper_protocol.hpp"
 
 namespace gpuvet::launch::keeper {
 namespace {
 
-/// A failure means that gpuvet is gone, which the lifeline shows too.
-void tell(char letter, int number) {
-  const std::string line = fmt::format("{}{}\n", letter, number);
-  ::send(lifeline_descriptor, line.data(), line.size(), MSG_NOSIGNAL);
-}
+struct Terms {
+  int lifeline = lifeline_descriptor;
+  bool is_attached = false;
+  std::int64_t ignored_signals = 0;
 
-std::multimap<pid_t, pid_t> children_by_parent() {
-  std::multimap<pid_t, pid_t> children;
-  std::error_code error;
-  // A /proc of another PID namespace would name strangers.
-  if (fs::read_symlink("/proc/self", error) != std::to_string(::getpid())) return children;
-  for (fs::directory_iterator entry("/proc", error), end; !error && entry != end; entry.increment(error)) {
-    const auto pid = parse_integer(entry->path().filename().native());
-    if (!pid) continue;
-    const std::string stat = read_if_readable(entry->path() / "stat").value_or("");
-    // "pid (name) state parent ...", where the name may hold anything.
-    const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
-    if (const auto parent = fields.size() > 2 ? parse_integer(fields[2]) : std::nullopt) {
-      children.emplace(static_cast<pid_t>(*parent), static_cast<pid_t>(*pid));
-    }
+  /// A failure means that gpuvet is gone, which the lifeline shows too.
+  void tell(char letter, int number) const {
+    const std::string line = fmt::format("{}{}\n", letter, number);
+    ::send(lifeline, line.data(), line.size(), MSG_NOSIGNAL);
   }
-  return children;
-}
+};
 
-void signal_descendants(int signal) {
-  auto children = children_by_parent();
-  std::vector<pid_t> parents{::getpid()};
-  while (!parents.empty()) {
-    const auto [first, last] = children.equal_range(parents.back());
-    parents.pop_back();
-    for (auto child = first; child != last; ++child) {
-      ::kill(child->second, signal);
-      parents.push_back(child->second);
-    }
-    children.erase(first, last);
+[[noreturn]] void become(char** arguments, pid_t keeper, const Terms& terms) {
+  for (int signal = 1; signal < signal_limit; ++signal) {
+    if ((terms.ignored_signals >> signal & 1) != 0) static_cast<void>(std::signal(signal, SIG_IGN));
   }
-}
-
-[[noreturn]] void become(char** arguments, pid_t keeper) {
   sigset_t none;
   sigemptyset(&none);
   // In a group of its own, so that a `kill 0` in a script spares the keeper.
-  if (::setpgid(0, 0) == 0 && ::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && ::getppid() == keeper &&
+  if ((terms.is_attached || ::setpgid(0, 0) == 0) && ::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && ::getppid() == keeper &&
       ::pthread_sigmask(SIG_SETMASK, &none, nullptr) == 0) {
     ::execvp(arguments[0], arguments);
   }
-  tell(not_started, errno);
+  terms.tell(not_started, errno);
   ::_exit(1);
 }
 
 class Family {
  public:
-  explicit Family(pid_t program) : program_(program) {}
+  Family(pid_t program, const Terms& terms) : program_(program), terms_(terms) {}
 
   /// False once no descendant is left. Orphans come to a subreaper, so this covers those that left the session.
   bool reap() {
@@ -86,23 +61,26 @@ class Family {
     while ((child = ::waitpid(-1, &status, WNOHANG)) > 0) {
       if (child != program_) continue;
       program_ended_ = true;
-      tell(ended, status);
+      terms_.tell(ended, status);
     }
     return child == 0;
   }
 
   /// Returns when the program has ended or gpuvet has let go. After a SIGTERM, the others get their time too.
   void watch(int child_signals) {
-    bool terminating = false;
-    while (reap() && (terminating || !program_ended_)) {
-      std::array<pollfd, 2> watched{{{lifeline_descriptor, POLLIN, 0}, {child_signals, POLLIN, 0}}};
+    bool waits_for_all = terms_.is_attached;
+    while (reap() && (waits_for_all || !program_ended_)) {
+      std::array<pollfd, 2> watched{{{terms_.lifeline, POLLIN, 0}, {child_signals, POLLIN, 0}}};
       if (::poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) return;
       signalfd_siginfo ignored{};
       if (watched[1].revents != 0 && ::read(child_signals, &ignored, sizeof ignored) < 0) return;
       if (watched[0].revents == 0) continue;
       char order = 0;
-      if (::read(lifeline_descriptor, &order, 1) != 1 || order != terminate) return;
-      terminating = true;
+      if (::read(terms_.lifeline, &order, 1) != 1) return;
+      if (order == release) ::_exit(0);
+      if (order < signal_limit && !program_ended_) ::kill(program_, order);
+      if (order != terminate) continue;
+      waits_for_all = true;
       signal_descendants(SIGTERM);
     }
   }
@@ -110,7 +88,7 @@ class Family {
   /// Repeats, since a process may fork while it is being looked for, and slows down for one stuck in the driver.
   void kill_all() {
     using std::chrono::milliseconds;
-    if (!program_ended_) ::kill(-program_, SIGKILL);
+    if (!program_ended_) ::kill(terms_.is_attached ? program_ : -program_, SIGKILL);
     for (milliseconds pause{1}; reap(); pause = std::min(pause + pause / 4 + milliseconds{1}, milliseconds{2000})) {
       signal_descendants(SIGKILL);
       std::this_thread::sleep_for(pause);
@@ -119,10 +97,11 @@ class Family {
 
  private:
   pid_t program_;
+  Terms terms_;
   bool program_ended_ = false;
 };
 
-int keep(char** arguments) {
+int keep(char** arguments, const Terms& terms) {
   // Only the lifeline gives orders. The name spares the keeper from a `pkill -9 gpuvet`.
   sigset_t all;
   sigset_t child_ended;
@@ -135,17 +114,17 @@ int keep(char** arguments) {
   const pid_t self = ::getpid();
   const pid_t program = set_up ? ::fork() : -1;
   if (program < 0) {
-    tell(not_started, errno);
+    terms.tell(not_started, errno);
     return 1;
   }
-  if (program == 0) become(arguments, self);
-  ::setpgid(program, program);  // Whichever of the two comes first does it.
-  for (int descriptor = 0; descriptor < lifeline_descriptor; ++descriptor) {
+  if (program == 0) become(arguments, self, terms);
+  if (!terms.is_attached) ::setpgid(program, program);  // Whichever of the two comes first does it.
+  for (int descriptor = 0; descriptor < terms.lifeline; ++descriptor) {
     if (descriptor != child_signals) ::close(descriptor);
   }
-  tell(started, program);
+  terms.tell(started, program);
 
-  Family family(program);
+  Family family(program, terms);
   family.watch(child_signals);
   family.kill_all();
   return 0;
@@ -156,9 +135,17 @@ int keep(char** arguments) {
 
 int main(int argc, char** argv) {
   namespace keeper = gpuvet::launch::keeper;
-  if (argc < 2 || ::fcntl(keeper::lifeline_descriptor, F_SETFD, FD_CLOEXEC) != 0) {
+  keeper::Terms terms;
+  int program = 1;
+  if (argc > 3 && std::string_view(argv[1]) == keeper::attached) {
+    terms = {.lifeline = static_cast<int>(gpuvet::parse_integer(argv[2]).value_or(-1)),
+             .is_attached = true,
+             .ignored_signals = gpuvet::parse_integer(argv[3]).value_or(0)};
+    program = 4;
+  }
+  if (argc <= program || ::fcntl(terms.lifeline, F_SETFD, FD_CLOEXEC) != 0) {
     std::fputs("gpuvet-keeper is started by gpuvet, and is of no use alone\n", stderr);
     return 2;
   }
-  return keeper::keep(argv + 1);
+  return keeper::keep(argv + program, terms);
 }

@@ -20,15 +20,19 @@ void make_nonblocking(const Descriptor& descriptor) {
   if (flags < 0 || ::fcntl(descriptor.get(), F_SETFL, flags | O_NONBLOCK) != 0) throw_errno("cannot set up a pipe");
 }
 
-KeptProcess::KeptProcess(Command command) {
+KeptProcess::KeptProcess(Command command, std::optional<Attachment> attachment) : is_attached_(attachment) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("cannot create a socket");
   lifeline_ = Descriptor(ends[0]);
   const Descriptor keepers_end(ends[1]);
   make_nonblocking(lifeline_);
+  if (attachment) {
+    command.arguments.insert(command.arguments.begin(), {keeper::attached, std::to_string(keepers_end.get()),
+                                                         std::to_string(attachment->ignored_signals)});
+  }
   command.arguments.insert(command.arguments.begin(), (libexec_folder() / "gpuvet-keeper").string());
-  command.descriptors[keeper::lifeline_descriptor] = keepers_end.get();
-  command.own_session = true;
+  command.descriptors[attachment ? keepers_end.get() : keeper::lifeline_descriptor] = keepers_end.get();
+  command.own_session = !attachment;
   keeper_ = spawn(command);
 }
 
@@ -45,7 +49,7 @@ void KeptProcess::update() {
     if (state == LineReader::State::data) continue;
     lifeline_.close();
     const bool keeper_was_killed = WIFSIGNALED(wait_for(keeper_));
-    if (keeper_was_killed && program_) ::kill(-*program_, SIGKILL);
+    if (keeper_was_killed && program_ && !is_attached_) ::kill(-*program_, SIGKILL);
   }
 }
 
@@ -59,9 +63,15 @@ void KeptProcess::hear(const std::string& line) {
 }
 
 // These fail only if the keeper has just ended, which update() will find.
-void KeptProcess::terminate() {
-  if (!is_gone()) ::send(lifeline_.get(), &keeper::terminate, 1, MSG_NOSIGNAL);
+void KeptProcess::order(char byte) {
+  if (!is_gone()) ::send(lifeline_.get(), &byte, 1, MSG_NOSIGNAL);
 }
+
+void KeptProcess::terminate() { order(keeper::terminate); }
+
+void KeptProcess::release() { order(keeper::release); }
+
+void KeptProcess::signal_program(int signal) { order(static_cast<char>(signal)); }
 
 void KeptProcess::kill() {
   if (!is_gone()) ::shutdown(lifeline_.get(), SHUT_WR);

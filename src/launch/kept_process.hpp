@@ -10,13 +10,19 @@
 
 namespace gpuvet::launch {
 
+struct Attachment {
+  /// A bit for each signal that the program starts out ignoring, as under nohup.
+  unsigned ignored_signals = 0;
+};
+
 /// A program run under gpuvet-keeper. It and all that it starts are killed when this object or this process ends.
 /// No call blocks.
 class KeptProcess {
  public:
   /// The command must name descriptors 0 to 2, so that a process that cannot be killed holds none of our streams.
-  /// Throws std::system_error.
-  explicit KeptProcess(Command command);
+  /// An attached one shares our streams and process group instead, and its descendants await terminate(), kill() or
+  /// release() when it ends. Throws std::system_error.
+  explicit KeptProcess(Command command, std::optional<Attachment> attachment = {});
   KeptProcess(const KeptProcess&) = delete;
   KeptProcess& operator=(const KeptProcess&) = delete;
   ~KeptProcess();
@@ -28,6 +34,9 @@ class KeptProcess {
   // Each reaches every descendant.
   void terminate();
   void kill();
+  void release();
+
+  void signal_program(int signal);
 
   /// Whether the program and all its descendants have ended.
   bool is_gone() const { return !lifeline_.is_open(); }
@@ -38,9 +47,11 @@ class KeptProcess {
 
  private:
   void hear(const std::string& line);
+  void order(char byte);
 
   Descriptor lifeline_;
   LineReader reports_{64};
+  bool is_attached_;
   pid_t keeper_ = 0;
   std::optional<pid_t> program_;
   std::optional<int> wait_status_;

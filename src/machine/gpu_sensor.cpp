@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "machine/gpu_processes.hpp"
-#include "machine/nvml.hpp"
+#include "machine/nvml_field.hpp"
 
 namespace gpuvet::machine {
 namespace {
@@ -29,21 +29,11 @@ std::optional<nvmlDevice_t> find_device(const Nvml& nvml, const std::string& id)
   return std::nullopt;
 }
 
-/// Since Ampere the plain query averages over a second, which is longer than many of our measurements.
-std::optional<unsigned> milliwatts_now(const Nvml& nvml, nvmlDevice_t device) {
-  nvmlFieldValue_t field{};
-  field.fieldId = NVML_FI_DEV_POWER_INSTANT;
-  if (nvml.fields(device, 1, &field) == NVML_SUCCESS && field.nvmlReturn == NVML_SUCCESS &&
-      field.valueType == NVML_VALUE_TYPE_UNSIGNED_INT) {
-    return field.value.uiVal;
-  }
-  return ask<unsigned>(nvml.power, device);
-}
-
 }  // namespace
 
 struct GpuSensor::State {
   Nvml nvml;
+  Nvml::Query<unsigned long long*> energy{nvml.library, {"nvmlDeviceGetTotalEnergyConsumption"}};
   nvmlDevice_t device = nullptr;
   /// The same as `device`, unless that is a MIG slice.
   nvmlDevice_t card = nullptr;
@@ -74,11 +64,30 @@ GpuReading GpuSensor::read() const {
   nvmlDevice_t card = state_->card;
   return {.sm_clock_mhz = unless_zero(ask<unsigned>(nvml.clock, card, NVML_CLOCK_SM)),
           .memory_clock_mhz = unless_zero(ask<unsigned>(nvml.clock, card, NVML_CLOCK_MEM)),
-          .power_w = watts(unless_zero(milliwatts_now(nvml, card))),
+          .power_w = power_w(),
           .temperature_c = unless_zero(ask<unsigned>(nvml.temperature, card, NVML_TEMPERATURE_GPU)),
           .link_generation = unless_zero(ask<unsigned>(nvml.link_generation, card)),
           .link_width = unless_zero(ask<unsigned>(nvml.link_width, card)),
           .clock_events = ask<unsigned long long>(nvml.clock_events, card)};
+}
+
+std::optional<double> GpuSensor::power_w() const {
+  return watts(unless_zero(milliwatts_now(state_->nvml, state_->card)));
+}
+
+Seconds GpuSensor::power_averaging() const {
+  return unsigned_field(state_->nvml, state_->card, NVML_FI_DEV_POWER_INSTANT) ? Seconds(0) : plain_power_averaging;
+}
+
+std::optional<double> GpuSensor::energy_j() const {
+  const auto millijoules = unless_zero(ask<unsigned long long>(state_->energy, state_->card));
+  return millijoules ? std::optional(static_cast<double>(*millijoules) / 1000) : std::nullopt;
+}
+
+std::optional<double> GpuSensor::used_memory_bytes() const {
+  nvmlMemory_t memory{};
+  if (read_memory(state_->nvml, state_->device, memory) != NVML_SUCCESS) return std::nullopt;
+  return static_cast<double>(memory.used);
 }
 
 std::optional<std::vector<GpuProcess>> GpuSensor::processes() const {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/units.hpp"
 #include "protocol/telemetry.hpp"
 
 namespace gpuvet::machine {
@@ -23,6 +24,13 @@ class GpuSensor {
   /// With its prefix, as the inventory has it.
   const std::string& uuid() const;
   GpuReading read() const;
+  std::optional<double> power_w() const;
+  /// The time that the power is a mean of, if the driver has no quicker reading.
+  Seconds power_averaging() const;
+  /// Since the driver was loaded.
+  std::optional<double> energy_j() const;
+  /// By all processes. A MIG slice has its own.
+  std::optional<double> used_memory_bytes() const;
   /// All compute processes, the caller included. None if they cannot be listed.
   std::optional<std::vector<GpuProcess>> processes() const;
 

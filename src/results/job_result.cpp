@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "protocol/return_code.hpp"
+#include "protocol/usage_metrics.hpp"
 
 namespace gpuvet::results {
 namespace {
@@ -39,12 +40,14 @@ void note_repeats(JobResult& result) {
   }
 }
 
-/// A clean exit proves nothing if no work was reported.
+/// A clean exit proves nothing if no work was reported, and an idle GPU uses memory and energy too.
 void require_figures(JobResult& result) {
   const bool ended_well = result.closed && result.closed->ending == Ending::exited;
   if (!ended_well || !result.problems.empty() || !result.mismatches.empty()) return;
   std::set<int> runs;
-  for (const Figure& figure : result.figures) runs.insert(figure.run);
+  for (const Figure& figure : result.figures) {
+    if (!usage_metric::is_one(figure.metric)) runs.insert(figure.run);
+  }
   if (runs.empty()) {
     result.problems.push_back({return_code::invalid_result, "it ended without reporting any figure"});
   } else if (std::cmp_less(runs.size(), run_count(result.job))) {

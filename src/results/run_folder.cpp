@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "results/monitor_summary.hpp"
 #include "results/superbench.hpp"
 
 namespace gpuvet::results {
@@ -26,15 +27,6 @@ fs::path create_numbered(const std::string& stem, int first) {
     fs::path folder = fmt::format("{}-{}", stem, number);
     if (!is_present(folder) && fs::create_directory(folder)) return folder;
   }
-}
-
-fs::path create_dated_folder() {
-  fs::create_directories("outputs");
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  if (localtime_r(&now, &parts) == nullptr) throw_errno("cannot read the local time");
-  const std::string stem = fmt::format("outputs/{:%Y-%m-%d_%H-%M-%S}", parts);
-  return fs::create_directory(stem) ? fs::path(stem) : create_numbered(stem, 2);
 }
 
 std::set<std::string> top_level_names(bool flat) {
@@ -75,6 +67,15 @@ std::optional<fs::path> set_earlier_run_aside(const fs::path& root, const RunRec
 
 }  // namespace
 
+fs::path create_dated_folder() {
+  fs::create_directories("outputs");
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  if (localtime_r(&now, &parts) == nullptr) throw_errno("cannot read the local time");
+  const std::string stem = fmt::format("outputs/{:%Y-%m-%d_%H-%M-%S}", parts);
+  return fs::create_directory(stem) ? fs::path(stem) : create_numbered(stem, 2);
+}
+
 RunFolder::RunFolder(fs::path root) : root_(std::move(root)) {
   const fs::path path = root_ / ".lock";
   const int number = ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
@@ -112,7 +113,7 @@ void set_attempt_aside(const fs::path& job_folder) {
   fs::remove(job_folder / "rawdata.log");
   if (!is_present(job_folder / "events.jsonl")) return;
   const fs::path aside = create_numbered((job_folder / "attempt").string(), 1);
-  for (const char* name : {"output.log", "events.jsonl"}) {
+  for (const char* name : {"output.log", monitor_file_name, "events.jsonl"}) {
     if (is_present(job_folder / name)) fs::rename(job_folder / name, aside / name);
   }
 }
@@ -125,6 +126,8 @@ void write_job_files(const fs::path& node_folder, const JobResult& result) {
 
 void write_summaries(const fs::path& root, const RunRecord& record, const NodeResults& node) {
   Json summary = merge_summary(node.jobs);
+  const Json monitored = merge_monitor(record.node_folder(root), node.jobs);
+  for (const auto& item : monitored.items()) summary.emplace(item.key(), Json(item.value()));
   write_by_rename(record.node_folder(root) / "results-summary.json", dump_json(summary, 2) + '\n');
   if (record.is_flat()) return;
   summary["node"] = record.node;

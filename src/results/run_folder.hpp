@@ -10,6 +10,9 @@
 
 namespace gpuvet::results {
 
+/// outputs/<local time>, which is new. Throws std::system_error.
+fs::path create_dated_folder();
+
 /// The right to write a run folder: no other gpuvet can have it while this lives.
 class RunFolder {
  public:

@@ -1,7 +1,5 @@
 #include "suite/config.hpp"
 
-#include <limits>
-
 #include "suite/devices.hpp"
 #include "suite/entries.hpp"
 #include "suite/fields.hpp"
@@ -12,23 +10,29 @@
 namespace gpuvet::suite {
 namespace {
 
-void check_monitor(const Node& monitor, Problems& problems) {
+std::optional<MonitorSettings> read_monitor(const Node& monitor, Problems& problems) {
   warn_of_unknown_keys(monitor, {"enable", "sample_duration", "sample_interval"}, problems);
-  for (const char* key : {"sample_duration", "sample_interval"}) {
-    read_field(monitor, key, problems, [](const Node& field) {
-      number_of(field, "a number of seconds", 0, std::numeric_limits<double>::max());
+  MonitorSettings settings;
+  const auto read_seconds = [&](const char* key, double& seconds) {
+    read_field(monitor, key, problems, [&](const Node& field) {
+      constexpr std::string_view expected = "a number of seconds from 0.01 to 86400, or 0 for the default";
+      const double given = number_of(field, expected, 0, 86400);
+      if (given > 0 && given < 0.01) fail_type(field, expected);
+      if (given > 0) seconds = given;
     });
-  }
-  read_field(monitor, "enable", problems, [&](const Node& enable) {
-    if (!boolean_of(enable)) return;
-    problems.warn(enable.place, "this release runs no separate monitor; it records telemetry beside each figure");
-  });
+  };
+  read_seconds("sample_interval", settings.sample_interval_s);
+  read_seconds("sample_duration", settings.sample_duration_s);
+  bool enabled = false;
+  read_field(monitor, "enable", problems, [&](const Node& enable) { enabled = boolean_of(enable); });
+  return enabled ? std::optional(settings) : std::nullopt;
 }
 
 void read_superbench(Suite& suite, const Node& superbench, const std::vector<BenchmarkSpec>& catalogue,
                      Problems& problems) {
   warn_of_unknown_keys(superbench, {"enable", "env", "monitor", "var", "benchmarks"}, problems);
-  read_field(superbench, "monitor", problems, [&](const Node& monitor) { check_monitor(monitor, problems); });
+  read_field(superbench, "monitor", problems,
+             [&](const Node& monitor) { suite.monitor = read_monitor(monitor, problems); });
   read_field(superbench, "env", problems, [&](const Node& env) {
     suite.environment = read_environment(env, problems);
     if (const Node* visible = env.given(visible_devices_variable)) suite.visible_devices_place = visible->place;

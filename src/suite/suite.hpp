@@ -46,6 +46,12 @@ struct Entry {
   std::optional<double> weight = {};
 };
 
+/// `superbench.monitor`, with SuperBench's defaults.
+struct MonitorSettings {
+  double sample_interval_s = 1;
+  double sample_duration_s = 10;
+};
+
 /// A config that has passed every check that needs no machine.
 struct Suite {
   /// In the order they run; never empty.
@@ -58,6 +64,8 @@ struct Suite {
   std::vector<std::string> warnings;
   /// The config after overrides, for sb.config.yaml. Loading it gives the same entries.
   std::string resolved_yaml;
+  /// None unless it is enabled.
+  std::optional<MonitorSettings> monitor = {};
 };
 
 /// Each override is "a.b.c=value". Throws InputError with every error found, one a line.

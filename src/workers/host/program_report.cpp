@@ -32,13 +32,16 @@ void ProgramReport::add(const record::Sample& sample) {
   if (metrics_.size() == max_metrics && !metrics_.contains(sample.metric)) {
     throw InputError(fmt::format("a program may report at most {} metrics", max_metrics));
   }
-  Metric& metric = metrics_.try_emplace(sample.metric, Metric{.unit = sample.unit}).first->second;
+  const auto now = Clock::now();
+  Metric& metric =
+      metrics_.try_emplace(sample.metric, Metric{.unit = sample.unit, .span = {now, now, now}}).first->second;
   if (sample.unit != metric.unit) throw InputError(fmt::format("the unit was '{}' before", metric.unit));
   if (sample.better && metric.better && sample.better != metric.better) {
     throw InputError(fmt::format("'better' was '{}' before", to_string(*metric.better)));
   }
   if (sample.better) metric.better = sample.better;
   metric.tally.add(sample.value);
+  metric.span.to = now;
 }
 
 void ProgramReport::add(const record::Failure& failure) {

@@ -12,6 +12,7 @@
 #include "protocol/events.hpp"
 #include "workers/host/record.hpp"
 #include "workers/host/tally.hpp"
+#include "workers/sdk/usage_meter.hpp"
 
 namespace gpuvet::host {
 
@@ -27,6 +28,8 @@ class ProgramReport {
   /// The latest, if any came since the last call.
   std::optional<std::string> take_progress() { return std::exchange(progress_, std::nullopt); }
   std::vector<Figure> figures() const;
+  /// From the first record of one of those figures to its last.
+  const sdk::LoadSpan& span_of(const std::string& metric) const { return metrics_.at(metric).span; }
   /// One for each return code: the first case, and how many followed.
   std::vector<Problem> problems() const;
 
@@ -35,6 +38,7 @@ class ProgramReport {
     std::string unit;
     std::optional<Better> better;
     Tally tally;
+    sdk::LoadSpan span;
   };
   struct Fault {
     std::string first;

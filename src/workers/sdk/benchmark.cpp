@@ -5,12 +5,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "protocol/parameters.hpp"
 #include "workers/sdk/channel.hpp"
+#include "workers/sdk/usage.hpp"
 
 namespace gpuvet::sdk {
 namespace {
@@ -32,6 +34,7 @@ int event_descriptor() {
 void run_job(Worker& worker) {
   Channel channel(STDIN_FILENO, event_descriptor());
   channel.send(Hello{});
+  bool is_stuck = false;
   try {
     Request request = channel.read_request();
     const auto found = std::ranges::find(worker.benchmarks, request.benchmark,
@@ -39,11 +42,15 @@ void run_job(Worker& worker) {
     if (found == worker.benchmarks.end()) throw InputError(unknown_name("benchmark", request.benchmark, {}));
     add_common_parameters(found->spec);
     request.parameters = with_defaults(found->spec, request.parameters);
-    Job(found->spec, std::move(request), channel).execute(found->run);
+    Job job(found->spec, std::move(request), channel);
+    job.execute(found->run);
+    is_stuck = job.usage().is_stuck();
   } catch (const InputError& error) {
     channel.send(Problem{.return_code = return_code::invalid_argument, .message = error.what()});
   }
   channel.send(End{});
+  // A usual exit would take NVML apart under the thread that is still in it.
+  if (is_stuck) std::_Exit(static_cast<int>(ExitCode::ok));
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "protocol/return_code.hpp"
 #include "workers/sdk/channel.hpp"
 #include "workers/sdk/gpu_watch.hpp"
+#include "workers/sdk/usage.hpp"
 
 namespace gpuvet::sdk {
 namespace {
@@ -19,10 +20,17 @@ std::string_view without_prefix(std::string_view uuid) {
   return uuid.starts_with("GPU-") || uuid.starts_with("MIG-") ? uuid.substr(4) : uuid;
 }
 
+/// Bursts and best-of values leave out time in which the GPU drew power. A loop that stops once it is precise would
+/// have a power in one run and none in the next.
+bool is_kept_up(const Sampling& sampling) {
+  return sampling.statistic == Statistic::rate &&
+         (sampling.steps || sampling.duration || sampling.min_sampling_share > 0);
+}
+
 }  // namespace
 
 Job::Job(const BenchmarkSpec& benchmark, Request request, Channel& channel)
-    : benchmark_(benchmark), request_(std::move(request)), channel_(channel) {}
+    : benchmark_(benchmark), request_(std::move(request)), channel_(channel), usage_(std::make_unique<Usage>()) {}
 
 Job::~Job() = default;
 
@@ -43,6 +51,7 @@ std::string Job::watch(const std::string& uuid, const std::string& peer) {
                                        [](const auto& watch) { return without_prefix(watch->uuid()); });
   watch_ = known != watches_.end() ? known->get() : watches_.emplace_back(std::make_unique<GpuWatch>(uuid)).get();
   peer_ = peer;
+  usage_->add(watch_->uuid());
   return watch_->uuid();
 }
 
@@ -56,6 +65,7 @@ void Job::start_together() {
   channel_.send(Ready{.time = unix_time()});
   if (request_.wait_for_go) channel_.wait_for_go();
   checkpoint();
+  usage_->start();
 }
 
 Measurement Job::sample(const std::string& label, const Sampling& sampling, const Step& step) {
@@ -64,8 +74,16 @@ Measurement Job::sample(const std::string& label, const Sampling& sampling, cons
   LoopHooks hooks{.checkpoint = [this] { checkpoint(); }};
   if (watch_ == nullptr) return run_loop(sampling, step, hooks);
   GpuWatch::Recording recording(*watch_);
-  hooks.sampled = [&] { recording.mark(); };
+  usage_->look_now();
+  LoadSpan load{.began = Clock::now(), .from = Clock::time_point::max()};
+  hooks.sampled = [&] {
+    recording.mark();
+    load.to = Clock::now();
+    load.from = std::min(load.from, load.to);
+  };
   Measurement measurement = run_loop(sampling, step, hooks);
+  // Work between two GPUs draws power on both.
+  if (is_kept_up(sampling) && peer_.empty()) measurement.power_w = usage_->mean_power(watch_->uuid(), load);
   measurement.telemetry = recording.finish();
   return measurement;
 }
@@ -79,13 +97,17 @@ Measurement Job::measure(const std::string& metric, const Sampling& sampling, co
 void Job::report(const std::string& metric, const Measurement& measurement) {
   const MetricSpec* declared = benchmark_.find_metric(metric);
   if (declared == nullptr) throw std::logic_error(fmt::format("{} declares no metric '{}'", benchmark_.name, metric));
-  report(Figure{.metric = metric,
-                .value = measurement.value,
-                .unit = declared->unit,
-                .better = declared->better,
-                .interval = measurement.interval,
-                .samples = measurement.samples,
-                .telemetry = measurement.telemetry});
+  const Figure figure{.metric = metric,
+                      .value = measurement.value,
+                      .unit = declared->unit,
+                      .better = declared->better,
+                      .interval = measurement.interval,
+                      .samples = measurement.samples,
+                      .telemetry = measurement.telemetry};
+  report(figure);
+  if (measurement.power_w && is_rate(figure.unit) && std::isfinite(figure.value)) {
+    report(per_watt(figure, *measurement.power_w));
+  }
 }
 
 void Job::report(Figure figure) {
@@ -98,7 +120,16 @@ void Job::report(Figure figure) {
   figure.run = run_;
   if (watch_ != nullptr) figure.device = watch_->uuid();
   figure.peer = peer_;
+  usage_->claim(figure.metric);
   channel_.send(figure);
+}
+
+void Job::report_usage() {
+  for (Figure& figure : usage_->finish()) {
+    figure.run = run_;
+    if (usage_->claim(figure.metric)) channel_.send(figure);
+  }
+  usage_->forget_names();
 }
 
 void Job::note(const std::string& message) { channel_.send(Note{.message = message}); }
@@ -141,7 +172,11 @@ void Job::execute(const std::function<void(Job&)>& run) {
     if (const auto node = find<int>("numa"); node && !binding.emplace(*node).took_effect()) {
       note(fmt::format("this machine does not allow binding to NUMA node {}", *node));
     }
-    for (run_ = 0; run_ < integer("run_count"); ++run_) run(*this);
+    for (run_ = 0; run_ < integer("run_count"); ++run_) {
+      if (started_) usage_->start();
+      run(*this);
+      report_usage();
+    }
   } catch (const Cancelled&) {
     problem(return_code::interrupted, "cancelled before it had finished");
   } catch (const JobError& error) {
@@ -153,6 +188,8 @@ void Job::execute(const std::function<void(Job&)>& run) {
   } catch (const std::exception& error) {
     problem(return_code::exception, error.what());
   }
+  usage_->finish();  // Of a run that was cut short, which has no figures for it.
+  if (usage_->is_stuck()) note("the driver did not answer in time, so memory and energy may be missing");
 }
 
 }  // namespace gpuvet::sdk

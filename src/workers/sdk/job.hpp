@@ -17,6 +17,7 @@ namespace gpuvet::sdk {
 
 class Channel;
 class GpuWatch;
+class Usage;
 
 /// Ends the job, or inside Job::attempt one part of it, with a return code of its own.
 class JobError : public std::runtime_error {
@@ -67,6 +68,9 @@ class Job {
   /// The figures that follow belong to no one GPU.
   void unwatch();
 
+  /// Follows the memory and energy of every watched GPU, and of any that is added to it, from `go` onwards.
+  Usage& usage() { return *usage_; }
+
   /// Says `ready` and waits for `go`, once in a job. The first measurement does so itself.
   void start_together();
 
@@ -99,11 +103,13 @@ class Job {
 
  private:
   const Json& parameter(const char* name) const;
+  void report_usage();
 
   const BenchmarkSpec& benchmark_;
   Request request_;
   Channel& channel_;
   std::vector<std::unique_ptr<GpuWatch>> watches_;
+  std::unique_ptr<Usage> usage_;
   GpuWatch* watch_ = nullptr;
   std::string peer_;
   int run_ = 0;

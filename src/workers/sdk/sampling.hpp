@@ -49,6 +49,8 @@ struct Measurement {
   std::optional<Interval> interval = {};
   std::vector<double> samples = {};
   Telemetry telemetry = {};
+  /// The watched GPU's mean, if this is a rate that was kept up for long enough to have one.
+  std::optional<double> power_w = {};
 };
 
 /// The value and interval of samples of equal weight.

@@ -143,11 +143,13 @@ TEST(Load, FrameworksAndModelsMakeTheRegisteredName) {
   EXPECT_EQ(load(benchmarks("gemm:x: {enable: true, frameworks: [none]}")).entries.at(0).benchmark, "gemm");
 }
 
-TEST(Load, MonitorIsCheckedAndSaidToHaveNoEffect) {
+TEST(Load, MonitorTakesSuperBenchsDefaultsForNullAndZero) {
   const std::string yaml = benchmarks("stream: {enable: true}") + "  monitor: ";
-  EXPECT_THAT(load(yaml + "{enable: true, sample_interval: null}").warnings,
-              ElementsAre(EndsWith("records telemetry beside each figure")));
-  EXPECT_THAT(load(yaml + "{enable: false, sample_duration: 0}").warnings, IsEmpty());
+  const auto monitor = load(yaml + "{enable: true, sample_interval: null, sample_duration: 0}").monitor;
+  ASSERT_TRUE(monitor);
+  EXPECT_EQ(monitor->sample_interval_s, 1);
+  EXPECT_EQ(monitor->sample_duration_s, 10);
+  EXPECT_FALSE(load(yaml + "{sample_interval: 2}").monitor);
   EXPECT_THAT(load_error(yaml + "{sample_interval: -1}"), StartsWith("suite.yaml:4: 'sample_interval' must be"));
 }
 

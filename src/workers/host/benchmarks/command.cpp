@@ -1,9 +1,12 @@
 #include <algorithm>
 
+#include "base/environment.hpp"
 #include "base/process.hpp"
+#include "base/text.hpp"
 #include "workers/host/program.hpp"
 #include "workers/host/program_report.hpp"
 #include "workers/sdk/benchmark.hpp"
+#include "workers/sdk/usage.hpp"
 
 namespace gpuvet::benchmarks {
 namespace {
@@ -33,9 +36,27 @@ void follow(sdk::Job& job, host::Program& program, host::ProgramReport& report) 
   }
 }
 
+/// Only UUIDs, as `proc_num: auto` gives them: which GPU an index means cannot be known without loading CUDA.
+void follow_visible_gpus(sdk::Job& job) {
+  const std::vector<std::string> names = split(environment_variable("CUDA_VISIBLE_DEVICES").value_or(""), ',');
+  const auto is_uuid = [](const std::string& name) { return name.starts_with("GPU-") || name.starts_with("MIG-"); };
+  if (!std::ranges::all_of(names, is_uuid)) return;
+  for (const std::string& name : names) job.usage().add(name);
+}
+
+/// The power is that between a rate's first and last records, which leaves out the time that a program takes to load.
+void publish_per_watt(sdk::Job& job, const host::ProgramReport& report, const Figure& figure) {
+  if (figure.better == Better::lower || (!sdk::is_rate(figure.unit) && figure.metric != "rate")) return;
+  const auto watts = job.usage().mean_power("", report.span_of(figure.metric));
+  if (!watts) return;
+  const Figure efficiency = sdk::per_watt(figure, *watts);
+  if (job.usage().claim(efficiency.metric)) job.report(efficiency);
+}
+
 void publish(sdk::Job& job, const host::ProgramReport& report, const host::Program::Outcome& outcome) {
   const std::vector<Figure> figures = report.figures();
   for (const Figure& figure : figures) job.report(figure);
+  for (const Figure& figure : figures) publish_per_watt(job, report, figure);
   if (std::ranges::count(figures, "wall_time", &Figure::metric) == 0)
     job.report("wall_time", outcome.wall_time.count());
 
@@ -50,6 +71,7 @@ void publish(sdk::Job& job, const host::ProgramReport& report, const host::Progr
 }
 
 void run(sdk::Job& job) {
+  follow_visible_gpus(job);
   job.start_together();
   host::ProgramReport report;
   host::Program program(job.text("command"), job.seed(), [&](std::string_view line) { report.add_line(line); });

@@ -1,0 +1,2 @@
+gpuvet_library(sampler gpuvet_monitor)
+gpuvet_program(gpuvet-sampler FOLDER ${GPUVET_LIBEXEC} SOURCES main.cpp LINK gpuvet_sampler)
