@@ -37,22 +37,25 @@ apt_install() {
   apt_get install --yes --no-install-recommends --no-remove "$@" || die "apt-get could not install $*"
 }
 
-# unpack_prometheus FOLDER: the distribution's prometheus and promtool in FOLDER/usr/bin, unless PATH has both. They are
-# not installed, since the package would start a server on every interface, and again at each boot.
-unpack_prometheus() {
-  local folder=$1 staging=$1.partial program
-  { command -v prometheus && command -v promtool; } >/dev/null && return
-  [[ -d $folder ]] && return
-  say "fetching prometheus into $folder"
+# unpack_packages FOLDER PACKAGE...: the distribution's packages and what they need and this machine lacks, as one tree.
+# Installing a server's package would add users, and start it on every interface now and at each boot.
+unpack_packages() {
+  local folder=$1 staging=$1.partial plan needed archive
+  shift
+  [[ -f $folder/packages.txt && $(<"$folder/packages.txt") == "$*" ]] && return
+  say "fetching $* into $folder"
   rm -rf "$staging"
   mkdir -p "$staging/tree"
   if can_install; then apt_get update || true; fi
-  # Later releases give promtool a package of its own.
-  for program in prometheus promtool; do
-    [[ -x $staging/tree/usr/bin/$program ]] && continue
-    (cd "$staging" && quietly apt-get download "$program" && dpkg-deb --extract "$program"_*.deb tree) ||
-      die "could not fetch $program, which the tests need"
+  plan=$(LC_ALL=C apt-get install --simulate --no-install-recommends "$@") || die "apt-get cannot get $*"
+  # A line with a version in brackets is the upgrade of a package that is there.
+  mapfile -t needed < <({ printf '%s\n' "$@" && awk '$1 == "Inst" && $3 !~ /^\[/ { print $2 }' <<<"$plan"; } | sort -u)
+  (cd "$staging" && quietly apt-get download "${needed[@]}") || die "could not fetch $*"
+  for archive in "$staging"/*.deb; do
+    dpkg-deb --extract "$archive" "$staging/tree" || die "could not unpack $archive"
   done
+  echo "$*" >"$staging/tree/packages.txt"
+  rm -rf "$folder"
   mv "$staging/tree" "$folder"
   rm -rf "$staging"
 }

@@ -4,7 +4,6 @@ import http.server
 import json
 import os
 import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -14,15 +13,9 @@ import urllib.parse
 
 import pytest
 from acting import wait_until
-from conftest import REPOSITORY
 from machines import GPU_IS_LOST, HANG, MIB
 from monitoring import DIRECT, busy_machine, counting, fetch, processes_in, row_where, series, start_exporter
-
-
-def program(name):
-    found = shutil.which(name) or shutil.which(name, path=REPOSITORY / ".deps/prometheus/usr/bin")
-    assert found, f"there is no {name}: run scripts/setup --tests"
-    return found
+from servers import free_port, program
 
 
 @pytest.fixture
@@ -140,8 +133,7 @@ def test_a_server_that_dies_ends_the_monitor_with_exit_3(gpuvet):
 
 
 def start_prometheus(gpuvet, target):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    address = f"127.0.0.1:{free_port()}"
     job = {"job_name": "gpuvet", "scrape_interval": "500ms", "static_configs": [{"targets": [target]}]}
     (gpuvet.folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
     flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb", f"--web.listen-address={address}"]

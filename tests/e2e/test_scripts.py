@@ -9,6 +9,7 @@ import sys
 import pytest
 from conftest import REPOSITORY
 
+CLANG_TIDY = shutil.which("clang-tidy-19") or shutil.which("clang-tidy", path=REPOSITORY / ".deps/venv/bin")
 TOOLS = ("awk", "bash", "dirname", "head", "readlink", "timeout")
 
 
@@ -98,7 +99,26 @@ def test_run_passes_everything_through_unless_the_build_fails(checkout, tmp_path
     assert (done.returncode, done.stdout) == (status, output)
 
 
-@pytest.mark.skipif(not shutil.which("clang-tidy-19"), reason="clang-tidy-19 is not installed")
+APT_GET = """echo "$*" >>"$0.calls"
+case "$*" in
+  *--simulate*) printf 'Inst %s (2 Debian)\\n' 'libc6 [1]' libneeded server ;;
+  download*) shift && for name; do touch "${name}_1.deb"; done ;;
+esac"""
+
+
+def test_servers_are_unpacked_once_with_what_they_lack_and_never_installed(checkout, tmp_path):
+    write_program(tmp_path / "tools/apt-get", APT_GET)
+    write_program(tmp_path / "tools/dpkg-deb", 'cp "$2" "$3"')
+    script = "source scripts/lib/packages.sh; can_install() { false; }; unpack_packages tree server client"
+    env = {"PATH": f"{tmp_path}/tools:{os.environ['PATH']}"}
+    for _ in range(2):
+        subprocess.run(["bash", "-euc", script], cwd=checkout, env=env, check=True)
+    assert {path.stem for path in checkout.glob("tree/*.deb")} == {"client_1", "libneeded_1", "server_1"}
+    calls = (tmp_path / "tools/apt-get.calls").read_text().splitlines()
+    assert [call.split()[:2] for call in calls] == [["install", "--simulate"], ["download", "client"]]
+
+
+@pytest.mark.skipif(not CLANG_TIDY, reason="there is no clang-tidy 19: run scripts/setup --lint")
 def test_lint_reports_real_faults_and_not_clashes_between_private_names(tmp_path):
     texts = {
         "first.cpp": "namespace { int* helper() { return 0; } }",
@@ -110,7 +130,7 @@ def test_lint_reports_real_faults_and_not_clashes_between_private_names(tmp_path
         (tmp_path / name).write_text(text + "\n")
     commands = [{"file": str(tmp_path / name), "command": f"c++ -o CMakeFiles/one.dir/{name}.o"} for name in texts]
     (tmp_path / "compile_commands.json").write_text(json.dumps(commands))
-    command = [sys.executable, REPOSITORY / "scripts/lib/tidy.py", "clang-tidy-19", tmp_path, *texts]
+    command = [sys.executable, REPOSITORY / "scripts/lib/tidy.py", CLANG_TIDY, tmp_path, *texts]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 1
     assert {name for name in texts if f"{name}:1:" in done.stdout} == {"first.cpp", "second.cpp", "broken.cpp"}
