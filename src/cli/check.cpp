@@ -8,8 +8,8 @@
 #include <memory>
 
 #include "base/environment.hpp"
-#include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/health_options.hpp"
 #include "cli/hosts.hpp"
 #include "cli/session.hpp"
 #include "cli/verdict_output.hpp"
@@ -34,33 +34,16 @@ constexpr Seconds overrun_for_driver{1.6};
 struct CheckOptions {
   std::optional<std::string> budget;
   std::optional<std::string> expect_gpus;
+  HealthOptions health;
   VerdictOptions verdict;
   std::optional<std::string> output_dir;
   HostOptions hosts;
 };
 
-Seconds parse_budget(const std::string& text) {
-  try {
-    const Seconds budget = parse_duration(text);
-    if (budget <= Seconds(0)) throw InputError("it must be more than zero");
-    return budget;
-  } catch (const InputError& error) {
-    throw InputError(std::string("--budget: ") + error.what());
-  }
-}
-
-int parse_gpu_count(const std::string& text) {
-  const auto count = parse_integer(text);
-  if (!count || *count < 0 || *count > 4096) {
-    throw InputError(fmt::format("--expect-gpus: '{}' is not a number of GPUs", printable(text)));
-  }
-  return static_cast<int>(*count);
-}
-
 judge::CheckSetup setup_for(const CheckOptions& options, const launch::Workers& workers) {
   judge::CheckSetup setup;
-  if (options.budget) setup.budget = parse_budget(*options.budget);
-  if (options.expect_gpus) setup.expect_gpus = parse_gpu_count(*options.expect_gpus);
+  if (options.budget) setup.budget = parse_time_option("--budget", *options.budget);
+  if (options.expect_gpus) setup.expect_gpus = parse_expected_gpus(*options.expect_gpus);
 
   const fs::path path = share_folder() / "data" / "reference.json";
   auto reference = parse_json(read_user_text(path, mib));
@@ -104,6 +87,8 @@ Judged check(const Console& console, const CheckOptions& options) {
   require_this_machine(options.hosts);
   Session session(console);
   const judge::CheckSetup setup = setup_for(options, session.workers());
+  Json recorded = to_json(setup);
+  recorded["health"] = to_json(health_policy(options.health));
   const auto deadline = after(setup.budget - since(start));
   const auto catalogue = session.workers().benchmarks();
 
@@ -111,7 +96,7 @@ Judged check(const Console& console, const CheckOptions& options) {
     // Damaged reference data is refused now, and not when the first figures are in.
     judge::expectation_for(setup.reference, gpu, setup.libraries);
   }
-  begin_somewhere(console, session, {.command = "check", .options = to_json(setup), .output_dir = options.output_dir});
+  begin_somewhere(console, session, {.command = "check", .options = recorded, .output_dir = options.output_dir});
   session.read_health(health_limit(setup.budget, since(start), 2));
   session.run(
       [&](const results::NodeResults& node, Seconds left) { return next_check_round(setup, catalogue, node, left); },
@@ -144,6 +129,7 @@ CommandSpec check_spec() {
       .run = [options](const Console& console) {
         return deliver(console, options->verdict, "check", [&] { return check(console, *options); });
       }};
+  add_health_options(spec.options, options->health);
   add_verdict_options(spec.options, options->verdict);
   add_host_options(spec.options, options->hosts);
   return spec;

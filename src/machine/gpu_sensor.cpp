@@ -75,6 +75,10 @@ std::optional<double> GpuSensor::power_w() const {
   return watts(unless_zero(milliwatts_now(state_->nvml, state_->card)));
 }
 
+std::optional<double> GpuSensor::power_limit_w() const {
+  return watts(unless_zero(ask<unsigned>(state_->nvml.power_limit, state_->card)));
+}
+
 Seconds GpuSensor::power_averaging() const {
   return unsigned_field(state_->nvml, state_->card, NVML_FI_DEV_POWER_INSTANT) ? Seconds(0) : plain_power_averaging;
 }

@@ -25,6 +25,7 @@ class GpuSensor {
   const std::string& uuid() const;
   GpuReading read() const;
   std::optional<double> power_w() const;
+  std::optional<double> power_limit_w() const;
   /// The time that the power is a mean of, if the driver has no quicker reading.
   Seconds power_averaging() const;
   /// Since the driver was loaded.

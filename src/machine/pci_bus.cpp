@@ -15,18 +15,6 @@ namespace {
 /// GT/s of a lane, from generation 1 up.
 constexpr std::array lane_rates{2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0};
 
-/// `kind` is "max" or "current". Speeds read like "32.0 GT/s PCIe", and an unknown width as 0, 63 or 255.
-PcieLink read_link(const fs::path& device, const std::string& kind) {
-  constexpr int widest = 32;
-  PcieLink link;
-  const auto rate = parse_number(split(read_value(device / (kind + "_link_speed")), ' ').front());
-  const auto* known = std::ranges::find(lane_rates, rate.value_or(0));
-  if (known != lane_rates.end()) link.generation = static_cast<int>(known - lane_rates.begin()) + 1;
-  const auto width = read_integer(device / (kind + "_link_width"));
-  if (width && *width > 0 && *width <= widest) link.width = static_cast<int>(*width);
-  return link;
-}
-
 /// A device's real folder lies inside its port's, and that inside the folders of the bridges above.
 PcieLink slowest_link_above_port(const fs::path& device) {
   std::error_code error;
@@ -35,7 +23,7 @@ PcieLink slowest_link_above_port(const fs::path& device) {
   double slowest_rate = 0;
   for (fs::path bridge = port.parent_path(); !sysfs_address(bridge.filename().string()).empty();
        bridge = bridge.parent_path()) {
-    const PcieLink link = read_link(bridge, "current");
+    const PcieLink link = read_sysfs_link(bridge, "current");
     if (!link.generation || !link.width) continue;
     const double rate = lane_rates.at(static_cast<std::size_t>(*link.generation - 1)) * *link.width;
     if (slowest_rate == 0 || rate < slowest_rate) {
@@ -58,14 +46,25 @@ bool is_silent(const fs::path& device) {
   return header[revision] == '\xff' || read_value(device / "revision") == "0xff";
 }
 
-/// VGA and 3D controllers. NVIDIA also makes bridges, NVSwitches and the audio functions of its cards.
+}  // namespace
+
+PcieLink read_sysfs_link(const fs::path& device, const std::string& kind) {
+  // Speeds read like "32.0 GT/s PCIe", and an unknown width as 0, 63 or 255.
+  constexpr int widest = 32;
+  PcieLink link;
+  const auto rate = parse_number(split(read_value(device / (kind + "_link_speed")), ' ').front());
+  const auto* known = std::ranges::find(lane_rates, rate.value_or(0));
+  if (known != lane_rates.end()) link.generation = static_cast<int>(known - lane_rates.begin()) + 1;
+  const auto width = read_integer(device / (kind + "_link_width"));
+  if (width && *width > 0 && *width <= widest) link.width = static_cast<int>(*width);
+  return link;
+}
+
 bool is_nvidia_gpu(const fs::path& device) {
   if (read_value(device / "vendor") != "0x10de" || is_present(device / "physfn")) return false;
   const std::string kind = read_value(device / "class");
   return kind.starts_with("0x0300") || kind.starts_with("0x0302");
 }
-
-}  // namespace
 
 const BusGpu* PciBus::find(const std::string& address) const {
   const auto found = std::ranges::find(gpus, address, &BusGpu::address);
@@ -87,7 +86,7 @@ PciBus read_pci_bus(bool is_virtual) {
                         .driver = driver,
                         // A card that another driver has is not ours to wake.
                         .silent = (driver.empty() || driver == "nvidia") && is_silent(device),
-                        .card_link = read_link(device, "max"),
+                        .card_link = read_sysfs_link(device, "max"),
                         .upstream_link = is_virtual ? PcieLink{} : slowest_link_above_port(device),
                         .numa_node = numa_node_of(address)});
   }

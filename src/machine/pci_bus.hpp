@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/files.hpp"
 #include "machine/inventory.hpp"
 
 namespace gpuvet::machine {
@@ -32,6 +33,12 @@ struct PciBus {
 };
 
 PciBus read_pci_bus(bool is_virtual);
+
+// Each takes a device's folder in sysfs.
+/// `kind` is "max" or "current".
+PcieLink read_sysfs_link(const fs::path& device, const std::string& kind);
+/// VGA and 3D controllers. NVIDIA also makes bridges, NVSwitches and the audio functions of its cards.
+bool is_nvidia_gpu(const fs::path& device);
 
 /// NVML's "00000000:3B:00.0" or CUDA's "0000:3B:00.0" as sysfs spells it. Empty if the text is no address.
 std::string sysfs_address(std::string_view bus_id);

@@ -53,7 +53,7 @@ std::string cuda_problem(const Evidence& evidence, const Grant& grant) {
 
 }  // namespace
 
-void survey(const std::function<void(const Inventory&)>& report) {
+void survey(const std::function<void(const Inventory&)>& report, bool starts_cuda) {
   Inventory inventory{.node = host_name()};
   Driver& driver = inventory.driver;
   Evidence evidence{.visible_devices = environment_variable("CUDA_VISIBLE_DEVICES")};
@@ -92,7 +92,7 @@ void survey(const std::function<void(const Inventory&)>& report) {
   evidence.locate_nvml_devices();
   if (evidence.nvml_problem.empty()) inventory.absent = absent_gpus(evidence, granted_gpus(evidence));
 
-  evidence.cuda = read_cuda_devices(announce);
+  evidence.cuda = starts_cuda ? read_cuda_devices(announce) : CudaView{.problem = "CUDA was not started"};
   const Grant grant = granted_gpus(evidence);
   inventory.absent = absent_gpus(evidence, grant);
   driver.installed = driver.installed || !evidence.cuda.devices.empty();

@@ -5,21 +5,25 @@
 
 #include <cstdio>
 #include <exception>
+#include <string_view>
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
 #include "machine/survey.hpp"
 
-int main(int argc, char** /*argv*/) {
+int main(int argc, char** argv) {
   using namespace gpuvet;
-  if (argc > 1) {
-    std::fputs("gpuvet-survey takes no arguments\n", stderr);
+  const bool starts_cuda = argc == 1;
+  if (argc > 2 || (argc == 2 && std::string_view(argv[1]) != "--no-cuda")) {
+    std::fputs("gpuvet-survey takes no arguments but --no-cuda\n", stderr);
     return static_cast<int>(ExitCode::bad_input);
   }
   try {
-    machine::survey([](const machine::Inventory& inventory) {
-      write_all(STDOUT_FILENO, dump_json(machine::to_json(inventory)) + '\n', "standard output");
-    });
+    machine::survey(
+        [](const machine::Inventory& inventory) {
+          write_all(STDOUT_FILENO, dump_json(machine::to_json(inventory)) + '\n', "standard output");
+        },
+        starts_cuda);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "gpuvet-survey: %s\n", error.what());
     return static_cast<int>(ExitCode::incomplete);

@@ -32,13 +32,14 @@ std::vector<Event> read_events(const fs::path& path) {
   return events;
 }
 
-machine::Inventory read_inventory(const fs::path& path) {
+template <class T>
+T read_document(const fs::path& path, T (*from_json)(const Json&)) {
   const auto text = read_if_readable(path);
   if (!text) throw InputError("cannot read " + path.string());
   const auto document = parse_json(*text);
   if (!document) throw InputError(path.string() + ": it is not valid JSON");
   try {
-    return machine::inventory_from_json(*document);
+    return from_json(*document);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", path.string(), error.what()));
   }
@@ -62,7 +63,11 @@ JobResult load_job(const fs::path& node_folder, PlannedJob job) {
 Run load_run(const fs::path& root) {
   Run run{.record = read_record(root)};
   const fs::path folder = run.record.node_folder(root);
-  run.node.inventory = read_inventory(folder / "inventory.json");
+  run.node.inventory = read_document(folder / "inventory.json", machine::inventory_from_json);
+  std::error_code error;
+  if (fs::exists(folder / "health.json", error) || error) {
+    run.node.health = read_document(folder / "health.json", machine::health_from_json);
+  }
   for (const Round& round : run.record.rounds) {
     for (const Stage& stage : round) {
       for (const PlannedJob& job : stage.jobs) run.node.jobs.push_back(load_job(folder, job));

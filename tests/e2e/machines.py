@@ -11,6 +11,7 @@ A field set to None is "not supported". After a change, `save()` shows it to pro
 import json
 import os
 import shutil
+import struct
 import uuid
 from pathlib import Path
 
@@ -103,9 +104,44 @@ def h100(index, numa_node):
         "answers_on_bus": True,
         "excluded": False,
         "upstream_link": (5, 16),
+        "upstream_max_link": None,  # As the upstream link.
+        "acs_control": 0,
+        "iommu": None,
         "numa_node": numa_node,
         "faults": {},
     }
+
+
+def connectx(number):
+    counters = "link_downed local_link_integrity_errors excessive_buffer_overrun_errors symbol_error"
+    counters += " link_error_recovery port_rcv_errors port_xmit_discards port_rcv_packets"
+    return {
+        "name": f"mlx5_{number}",
+        "pci_address": f"0000:{0x9B + 8 * number:02x}:00.0",
+        "board_id": "MT_0000000838",
+        # By their path in the port's folder.
+        "files": {
+            "state": "4: ACTIVE",
+            "phys_state": "5: LinkUp",
+            "rate": "400 Gb/sec (4X NDR)",
+            "link_layer": "InfiniBand",
+            "hw_counters/rnr_nak_retry_err": 0,
+            **{f"counters/{name}": 0 for name in counters.split()},
+        },
+        **dict.fromkeys(("card_generation", "slot_generation", "link_generation"), 5),
+        **dict.fromkeys(("card_width", "slot_width", "link_width"), 16),
+        "upstream_link": (5, 16),
+        "upstream_max_link": None,
+        "acs_control": 0,
+    }
+
+
+def bridge_config(acs_control):
+    """Two extended capabilities, AER and then ACS. Without root, which None stands for, only 64 bytes can be read."""
+    if acs_control is None:
+        return bytes(64)
+    aer = struct.pack("<I", 0x148 << 20 | 0x10001).ljust(0x48, b"\0")
+    return (bytes(0x100) + aer + struct.pack("<IHH", 0x1000D, 0x7F, acs_control)).ljust(4096, b"\0")
 
 
 class Machine:
@@ -124,6 +160,11 @@ class Machine:
         self.container = False
         self.faults = {}
         self.process_names = {}
+        self.boot_id = "3b1f6c1e-0000-4000-8000-000000000001"
+        self.uptime = 100_000.0
+        # Pairs of a time since boot and a message; None if it cannot be read.
+        self.kernel_log = [(0, "Linux version 6.8.0")]
+        self.ports = []
         # More files for the sysroot, by their path in it.
         self.files = {}
 
@@ -131,6 +172,18 @@ class Machine:
         self.gpus[index]["processes"].append({"pid": pid, "memory_bytes": memory_bytes})
         self.gpus[index]["used_memory_bytes"] += memory_bytes
         self.process_names[str(pid)] = name
+
+    def log(self, message, age=60):
+        self.kernel_log.append((self.uptime - age, message))
+
+    def xid(self, index, code, text="pid=4242, name=python", age=60):
+        self.log(f"NVRM: Xid (PCI:{self.gpus[index]['pci_address'][:-2]}): {code}, {text}", age)
+
+    def add_ports(self, count):
+        """Adds InfiniBand adapters of one active port each, with nvidia_peermem, and returns all the ports."""
+        self.ports += [connectx(number) for number in range(len(self.ports), len(self.ports) + count)]
+        self.files["proc/modules"] = "nvidia_peermem 16384 0 - Live 0x0000000000000000"
+        return self.ports
 
     def partition(self, index, count):
         """Turns MIG on, with `count` slices of 1g.10gb, and returns them."""
@@ -223,6 +276,13 @@ class Machine:
         self._write("proc/meminfo", "MemTotal:        4194304 kB\nMemAvailable:    2097152 kB")
         self._link("proc/self/ns/pid", "pid:[4026532500]" if self.container else "pid:[4026531836]")
         self._write("sys/bus/pci/devices/0000:00:00.0/vendor", "0x8086")
+        self._write("proc/uptime", f"{self.uptime:.2f} 0.00")
+        self._write("proc/sys/kernel/random/boot_id", self.boot_id)
+        if self.kernel_log is not None:
+            records = enumerate(sorted(self.kernel_log, key=lambda record: record[0]))
+            self._write("dev/kmsg", "\n".join(f"4,{n},{time * 1e6:.0f},-;{text}" for n, (time, text) in records))
+        for port in self.ports:
+            self._write_adapter(port)
         if self.module_loaded:
             self._write("sys/module/nvidia/version", self.driver_version)
         for minor, gpu in enumerate(self.gpus):
@@ -243,19 +303,40 @@ class Machine:
         self._write(f"{device}/{kind}_link_speed", f"{LINK_SPEEDS[generation]} GT/s PCIe" if generation else "Unknown")
         self._write(f"{device}/{kind}_link_width", width or 255)
 
-    def _write_pci_device(self, gpu):
-        """A root port, a switch's upstream and downstream ports, and the card."""
-        address = gpu["pci_address"]
+    def _write_pci_path(self, device):
+        """A root port, a switch's upstream and downstream ports, and the card, whose folder it returns."""
+        address = device["pci_address"]
         bus = int(address.split(":")[1], 16)
         root_port = f"sys/devices/pci0000:{bus - 3:02x}/0000:{bus - 3:02x}:01.0"
         switch = f"{root_port}/0000:{bus - 2:02x}:00.0"
         port = f"{switch}/0000:{bus - 1:02x}:00.0"
         card = f"{port}/{address}"
         for bridge in (root_port, switch):
-            self._write_pcie_link(bridge, "current", *gpu["upstream_link"])
+            self._write_pcie_link(bridge, "current", *device["upstream_link"])
+            self._write_pcie_link(bridge, "max", *(device["upstream_max_link"] or device["upstream_link"]))
         for end in (port, card):
-            self._write_pcie_link(end, "current", gpu["link_generation"], gpu["link_width"])
-        self._write_pcie_link(card, "max", gpu["card_generation"], gpu["card_width"])
+            self._write_pcie_link(end, "current", device["link_generation"], device["link_width"])
+        self._write_pcie_link(port, "max", device["slot_generation"], device["slot_width"])
+        self._write_pcie_link(card, "max", device["card_generation"], device["card_width"])
+        self._write(f"{port}/config", bridge_config(device["acs_control"]))
+        self._link(f"sys/bus/pci/devices/{address}", self.sysroot / card)
+        return card
+
+    def _write_adapter(self, port):
+        card = self._write_pci_path(port)
+        self._write(f"{card}/vendor", "0x15b3")
+        self._write(f"{card}/device", "0x1021")
+        self._write(f"{card}/class", "0x020700")
+        adapter = f"{card}/infiniband/{port['name']}"
+        self._write(f"{adapter}/board_id", port["board_id"])
+        for path, content in port["files"].items():
+            self._write(f"{adapter}/ports/1/{path}", content)
+        self._link(f"sys/class/infiniband/{port['name']}", self.sysroot / adapter)
+
+    def _write_pci_device(self, gpu):
+        card = self._write_pci_path(gpu)
+        if gpu["iommu"]:
+            self._write(f"{card}/iommu_group/type", gpu["iommu"])
         self._write(f"{card}/vendor", "0x10de")
         self._write(f"{card}/class", "0x030200")
         self._write(f"{card}/numa_node", gpu["numa_node"])
@@ -263,4 +344,3 @@ class Machine:
         self._write(f"{card}/config", header if gpu["answers_on_bus"] else b"\xff" * 64)
         if gpu["driver"]:
             self._link(f"{card}/driver", self.sysroot / "sys/bus/pci/drivers" / gpu["driver"])
-        self._link(f"sys/bus/pci/devices/{address}", self.sysroot / card)

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <functional>
+#include <sstream>
 
 #include "fake_machine.hpp"
 
@@ -26,8 +27,19 @@ inline std::size_t number_of(nvmlDevice_t device) {
   return static_cast<std::size_t>(reinterpret_cast<const char*>(device) - handles.data());
 }
 
+/// As read_machine(), but parsed only when it has changed, since a health check makes hundreds of calls.
+inline const Json& current_machine() {
+  // The machine is never freed, as NVML may be shut down while a thread's variables are destroyed.
+  thread_local auto* const last = new std::pair<std::string, Json>();
+  const char* path = std::getenv("GPUVET_FAKE_DRIVER");
+  std::ostringstream text;
+  text << std::ifstream(path != nullptr ? path : "").rdbuf();
+  if (text.view() != last->first) *last = {text.str(), Json::parse(text.view())};
+  return last->second;
+}
+
 inline Status on_machine(const char* function, const std::function<Status(const Json&)>& answer) {
-  const Json machine = read_machine();
+  const Json& machine = current_machine();
   if (const int status = forced_status(machine, function)) return static_cast<Status>(status);
   try {
     return answer(machine);
