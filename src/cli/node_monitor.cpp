@@ -52,7 +52,7 @@ fs::path parse_path(const std::string& text) {
 }
 
 monitor::RowFormat parse_format(const std::string& text) {
-  return value_named<monitor::RowFormat>(text, format_names, "format");
+  return value_named<monitor::RowFormat>(lower_case(text), format_names, "format");
 }
 
 fs::path dated_folder() {

@@ -37,6 +37,21 @@ judge::Finding finding_from(const Json& saved) {
           .subject = text("subject")};
 }
 
+/// An epilog judges only the GPUs of one job, and its pass must not wipe out the failure of another job's.
+void keep_failures_of_unjudged(const fs::path& file, const judge::Verdict& verdict, Json& document) {
+  const Json earlier = parse_json(read_if_readable(file).value_or("")).value_or(Json());
+  if (!earlier.contains("findings") || earlier.value("format", Json()) != 1) return;
+  for (const Json& saved : earlier.at("findings")) {
+    if (!saved.is_object() || saved.value("status", Json()) != "fail") continue;
+    const auto leaves_it_out = [&](const judge::Finding& finding) {
+      return finding.code == "gpu-not-ours" && saved.value("device", Json()) == finding.device;
+    };
+    if (std::ranges::none_of(verdict.findings, leaves_it_out)) continue;
+    document["findings"].insert(document["findings"].begin(), saved);
+    document["verdict"] = "fail";
+  }
+}
+
 std::optional<report::DatedVerdict> load(const fs::path& folder, const std::string& command) {
   const auto document = parse_json(read_if_readable(file_for(folder, command)).value_or(""));
   try {
@@ -59,7 +74,9 @@ void save_verdict(const report::DatedVerdict& dated) {
   for (std::size_t i = 0; i < findings.size(); ++i) document["findings"][i]["subject"] = findings[i].subject;
   document["command"] = dated.command;
   document["time"] = dated.time;
-  write_by_rename(file_for(*folder, dated.command), dump_json(document, 2) + '\n');
+  const fs::path file = file_for(*folder, dated.command);
+  keep_failures_of_unjudged(file, dated.verdict, document);
+  write_by_rename(file, dump_json(document, 2) + '\n');
 }
 
 std::vector<report::DatedVerdict> saved_verdicts() {

@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "base/names.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/console.hpp"
 #include "report/plugin_text.hpp"
@@ -18,7 +19,7 @@ constexpr std::array<std::string_view, 3> format_names{"nagios", "npd", "prometh
 }  // namespace
 
 VerdictFormat parse_format(const std::string& name) {
-  return value_named<VerdictFormat>(name, format_names, "--format");
+  return value_named<VerdictFormat>(lower_case(name), format_names, "--format");
 }
 
 int print_formatted(VerdictFormat format, const report::DatedVerdict& dated, bool strict) {
@@ -46,7 +47,7 @@ std::optional<VerdictFormat> format_asked_for(const std::vector<std::string>& ar
     const bool value_follows = arguments[i] == "--format" && i + 1 < arguments.size();
     const std::string option = value_follows ? "--format=" + arguments[i + 1] : arguments[i];
     for (const std::string_view name : format_names) {
-      if (option == "--format=" + std::string(name)) return parse_format(std::string(name));
+      if (lower_case(option) == "--format=" + std::string(name)) return parse_format(std::string(name));
     }
   }
   return std::nullopt;

@@ -6,6 +6,7 @@
 
 #include "base/environment.hpp"
 #include "base/text.hpp"
+#include "cli/health_options.hpp"
 #include "cli/saved_verdicts.hpp"
 #include "cli/session.hpp"
 #include "cli/slurm_drain.hpp"
@@ -17,16 +18,6 @@ namespace {
 
 /// Slurm's own MessageTimeout. After a whole check, it is still well within the 60 s of a HealthCheckProgram.
 constexpr Seconds default_slurm_limit{10};
-
-Seconds parse_slurm_limit(const std::string& text) {
-  try {
-    const Seconds limit = parse_duration(text);
-    if (limit > Seconds{0}) return limit;
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("--slurm-timeout: {}", error.what()));
-  }
-  throw InputError("--slurm-timeout: it must be more than zero");
-}
 
 std::optional<DrainSetup> drain_setup(const VerdictOptions& options) {
   if (!options.slurm_drain) {
@@ -41,7 +32,8 @@ std::optional<DrainSetup> drain_setup(const VerdictOptions& options) {
   }
   return DrainSetup{.node = node,
                     .policy = {.on_warning = options.strict, .on_incomplete = options.slurm_drain_incomplete},
-                    .limit = options.slurm_timeout ? parse_slurm_limit(*options.slurm_timeout) : default_slurm_limit};
+                    .limit = options.slurm_timeout ? parse_time_option("--slurm-timeout", *options.slurm_timeout)
+                                                   : default_slurm_limit};
 }
 
 /// It makes a pass incomplete, and leaves a failure what it is.

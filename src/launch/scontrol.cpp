@@ -35,7 +35,7 @@ SlurmNode parse_node(const std::string& name, const std::string& text) {
     if (field.starts_with("Comment=") || field.starts_with("Extra=")) break;
     if (!field.starts_with("Reason=")) continue;
     node.reason = without_stamp(value);
-    while (++line != lines.end() && line->starts_with(reason_indent)) {
+    for (++line; line != lines.end() && line->starts_with(reason_indent); ++line) {
       node.reason += '\n' + line->substr(reason_indent.size());
     }
     break;

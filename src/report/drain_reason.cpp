@@ -20,7 +20,8 @@ constexpr std::size_t most_summary_bytes = 300;
 /// Every GPU of a large node, in several checks. A node that is worse off than that waits for a person.
 constexpr std::size_t most_faults = 64;
 /// No check has this name, so nothing clears it.
-constexpr const char* too_many_faults = "administrator";
+constexpr const char* administrator = "administrator";
+constexpr const char* all_parts = "all";
 
 /// Reasons end up in scripts, mail and Slurm's tables, whose columns are divided by bars.
 std::string limited_to(std::string text, std::string_view punctuation) {
@@ -45,27 +46,47 @@ Fault fault_of(const Finding& finding) {
   return {as_word(check), as_word(is_uuid ? finding.device.substr(4, 8) : finding.device)};
 }
 
-/// The whole command, as a fault: it could not finish, and must.
-Fault unfinished(const std::string& command) { return {command == "check" ? "whole-check" : "whole-health", ""}; }
+/// A whole command, in the place of a check. It must finish, and if there is a part, find that at work.
+std::string whole(const std::string& command) { return command == "check" ? "whole-check" : "whole-health"; }
+
+/// Some findings have no passing twin: a stalled survey, a lost GPU or a lowered power limit just stop being told.
+Fault awaited_for(const Finding& finding, const std::string& command) {
+  Fault fault = fault_of(finding);
+  // Corruption comes and goes, so a later run that gets the right answers does not show the part to be sound.
+  if (finding.code == "wrong-answer" || finding.code == "gpus-disagree") return {administrator, fault.second};
+  const bool is_job = !finding.device.empty() && !finding.check.starts_with("health/");
+  const bool is_count = finding.code == "gpu-count";
+  if ((finding.status == Status::error && !is_job) || (finding.check == "inventory" && !is_count)) {
+    fault.first = whole(command);
+  }
+  return fault;
+}
 
 bool is_cleared(const Fault& fault, const judge::Verdict& verdict, const std::string& command) {
-  if (fault == unfinished(command) || fault == unfinished("node health")) return true;
-  bool passed = false;
+  // The kernel log fails a GPU, but passes only as a whole.
+  if (fault.first == "health/xid" && !fault.second.empty()) {
+    return is_cleared({fault.first, ""}, verdict, command) &&
+           is_cleared({whole(command), fault.second}, verdict, command);
+  }
+  const bool is_whole = fault.first == whole(command) || fault.first == whole("node health");
+  bool passed = is_whole && fault.second.empty();
   for (const Finding& finding : verdict.findings) {
-    const Fault looked_at = fault_of(finding);
-    if (looked_at == fault && finding.status == Status::unchecked) return false;
-    if (looked_at.second != fault.second || finding.status == Status::unchecked) continue;
-    // A job's fault is cleared by its figures, and a lost GPU's by any sign of life.
-    const bool is_back = fault.first == "inventory" && !fault.second.empty();
-    passed = passed || is_back || looked_at.first == fault.first || looked_at.first.starts_with(fault.first + '/');
+    const auto [check, part] = fault_of(finding);
+    if (part != fault.second) continue;
+    if (finding.status == Status::unchecked) {
+      if (check == fault.first) return false;
+    } else if (finding.status == Status::pass || check != "inventory") {
+      // A job's fault is cleared by its figures.
+      passed = passed || is_whole || check == fault.first || check.starts_with(fault.first + '/');
+    }
   }
   return passed;
 }
 
 DrainReason within_limits(DrainReason reason) {
   reason.summary = limited_to(printable(reason.summary, most_summary_bytes), " -./:,;%+()");
-  if (reason.faults.size() > most_faults || reason.faults.contains({too_many_faults, ""})) {
-    reason.faults = {{too_many_faults, ""}};
+  if (reason.faults.size() > most_faults) {
+    reason.faults = {{administrator, all_parts}};
   }
   return reason;
 }
@@ -80,18 +101,18 @@ std::optional<DrainReason> drain_reason(const judge::Verdict& verdict, const std
     if (finding.status == Status::fail || (finding.status == Status::warn && policy.on_warning) ||
         (is_error && policy.on_incomplete)) {
       causes.findings.push_back(finding);
-      faults.insert(is_error && finding.device.empty() ? unfinished(command) : fault_of(finding));
+      faults.insert(awaited_for(finding, command));
     }
   }
   if (faults.empty() && policy.on_incomplete && verdict.outcome() == judge::Outcome::incomplete) {
-    faults.insert(unfinished(command));
+    faults.emplace(whole(command), "");
   }
   if (faults.empty()) return std::nullopt;
   return within_limits({.summary = headline(causes), .faults = faults});
 }
 
 DrainReason merged(DrainReason earlier, const DrainReason& later) {
-  if (std::ranges::includes(earlier.faults, later.faults) || earlier.faults.contains({too_many_faults, ""})) {
+  if (std::ranges::includes(earlier.faults, later.faults) || earlier.faults.contains({administrator, all_parts})) {
     return earlier;
   }
   earlier.summary += " Also " + later.summary;

@@ -13,7 +13,7 @@ namespace gpuvet::report {
 using Fault = std::pair<std::string, std::string>;
 
 /// Why gpuvet drained a node. The scheduler's reason holds all of it, so it outlives a reboot of a diskless node:
-/// "gpuvet: GPU 3 (serial 165): It gave a wrong answer. (awaits gpu-exact@5f2c1a2b)".
+/// "gpuvet: GPU 3 (serial 165): It is slow. (awaits mem-bw/h2d_bw@5f2c1a2b)".
 struct DrainReason {
   std::string summary;
   /// Each must pass before the node is resumed.
