@@ -1,7 +1,70 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <memory>
+#include <system_error>
+
+#include "base/files.hpp"
 #include "cli/commands.hpp"
+#include "cli/health_options.hpp"
+#include "cli/session.hpp"
+#include "info/collect.hpp"
+#include "info/summary.hpp"
 
 namespace gpuvet::cli {
+namespace {
 
-CommandSpec node_info_spec() { return {.name = "info"}; }
+/// Without persistence mode, nvidia-smi takes a second or two for each of eight GPUs.
+constexpr Seconds default_limit{30};
+
+struct InfoOptions {
+  std::optional<std::string> output_dir;
+  std::optional<std::string> timeout;
+};
+
+fs::path make_folder(const std::optional<std::string>& given) {
+  if (given && given->empty()) throw InputError("--output-dir is empty");
+  try {
+    if (!given) return results::create_dated_folder();
+    fs::create_directories(*given);
+    if (::access(given->c_str(), W_OK | X_OK) != 0) throw_errno(*given);
+    return *given;
+  } catch (const std::system_error& error) {
+    throw InputError(fmt::format("cannot write to {}: {}; choose another place with --output-dir",
+                                 given.value_or("outputs"), error.code().message()));
+  }
+}
+
+int node_info(const Console& console, const InfoOptions& options) {
+  const Seconds limit = options.timeout ? parse_time_option("--timeout", *options.timeout) : default_limit;
+  const fs::path file = make_folder(options.output_dir) / "sys_info.json";
+  info::Collected collected;
+  std::optional<int> signal;
+  {
+    launch::Interrupts interrupts;
+    collected = info::collect(limit, interrupts);
+    signal = interrupts.signal();
+  }
+  const std::string document = dump_json(collected.document, 2) + '\n';
+  write_by_rename(file, document);
+  print(console.json ? document : info::summary_text(collected.document));
+  for (const std::string& mishap : collected.mishaps) console.warn(mishap);
+  console.say("All of it is in " + file.string());
+  if (signal) return signal_exit_code(*signal);
+  return static_cast<int>(collected.mishaps.empty() ? ExitCode::ok : ExitCode::incomplete);
+}
+
+}  // namespace
+
+CommandSpec node_info_spec() {
+  const auto options = std::make_shared<InfoOptions>();
+  return {
+      .name = "info",
+      .summary = "Describe this machine's hardware and software, in SuperBench's sys_info.json",
+      .options = {{"--output-dir", "DIR", "Where sys_info.json goes; by default outputs/<time>", &options->output_dir},
+                  {"--timeout", "TIME", "How long to wait for the driver, tools and disks; by default 30s",
+                   &options->timeout}},
+      .run = [options](const Console& console) { return node_info(console, *options); }};
+}
 
 }  // namespace gpuvet::cli

@@ -79,8 +79,8 @@ void put_dimms(const Notes& notes, const std::vector<Dimm>& dimms, int slots) {
   const auto put_distinct = [&](const std::string& key, const std::function<std::string(const Dimm&)>& read) {
     Json values = Json::array();
     for (const Dimm& dimm : dimms) {
-      const Json value = known(read(dimm));
-      if (value != "" && std::ranges::find(values, value) == values.end()) values.push_back(value);
+      const Json value = text_or_null(known(read(dimm)));
+      if (!value.is_null() && std::ranges::find(values, value) == values.end()) values.push_back(value);
     }
     if (values.empty()) notes.unread(key, "the firmware does not say");
     if (!values.empty()) notes.put(key, values.size() == 1 ? values.front() : values);

@@ -19,8 +19,8 @@ constexpr std::size_t most_keys_of_a_reason = 2;
 std::string shown(const Json& owner, const std::string& key, std::string_view before = "",
                   std::string_view after = "") {
   const Json value = value_at(owner, key);
-  if (value.is_null() || value == "") return {};
-  return fmt::format("{}{}{}", before, value.is_string() ? value.get<std::string>() : dump_json(value), after);
+  const std::string text = value.is_string() ? value.get<std::string>() : dump_json(value);
+  return value.is_null() || text.empty() ? "" : fmt::format("{}{}{}", before, text, after);
 }
 
 std::string row(const std::string& label, std::vector<std::string> facts) {

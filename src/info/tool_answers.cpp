@@ -51,7 +51,7 @@ Json labelled_lines(const std::string& text) {
 }
 
 bool put_if_any(const Notes& notes, const std::string& key, const Json& value) {
-  const bool any = !value.empty() && value != "";
+  const bool any = value.is_string() ? !value.get_ref<const std::string&>().empty() : !value.empty();
   if (any) notes.put(key, value);
   return any;
 }
