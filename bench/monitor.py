@@ -62,16 +62,19 @@ def monitoring(gpuvet: Path, tally: Tally) -> Iterator[None]:
 
 def main() -> int:
     options = parser(__doc__)
-    options.add_argument("--pairs", type=int, default=4, help="of runs with and without, at about 7 s a pair")
+    options.add_argument("--seconds", type=float, default=35, help="to fill with rounds of four runs, of about 14 s")
     arguments = options.parse_args()
 
     tally = Tally()
     rates: dict[bool, list[float]] = {True: [], False: []}
-    for run in range(2 * arguments.pairs):
-        watched = run % 4 in (1, 2)  # In this order a steady drift, as of a GPU that warms up, falls on both alike.
-        with monitoring(arguments.gpuvet, tally) if watched else contextlib.nullcontext():
-            metrics = measure(arguments.gpuvet, "gpu-stream", kernels="TRIAD", block_sizes=512, duration=1)
-        rates[watched].append(best(metrics, "STREAM_TRIAD", "_bw"))
+    start, rounds = time.monotonic(), 0
+    while rounds == 0 or (time.monotonic() - start) / rounds * (rounds + 1) < arguments.seconds:
+        rounds += 1
+        # In this order a steady drift, as of a GPU that warms up, falls on both alike.
+        for watched in (False, True, True, False):
+            with monitoring(arguments.gpuvet, tally) if watched else contextlib.nullcontext():
+                metrics = measure(arguments.gpuvet, "gpu-stream", kernels="TRIAD", block_sizes=512, duration=1)
+            rates[watched].append(best(metrics, "STREAM_TRIAD", "_bw"))
 
     share, hertz = 100 * tally.cpu_seconds / tally.seconds, len(tally.rows) / tally.seconds
     shift = 100 * (statistics.mean(rates[True]) / statistics.mean(rates[False]) - 1)
