@@ -56,6 +56,7 @@ class Pages {
   LineReader lines_{max_page_bytes};
 };
 
+// NOLINTBEGIN(readability-redundant-string-cstr): before release 0.11, the library takes no std::string.
 void serve(const std::string& host, int port) {
   httplib::Server server;
   // The library's choice, SO_REUSEPORT, would let a second monitor take half of the scrapes unnoticed.
@@ -108,6 +109,7 @@ Json read_page(httplib::Client& client, const std::string& path) {
   if (result->status != status_ok) return {{"error", fmt::format("it answers with status {}", result->status)}};
   return {{"gpus", dcgm_activity(page)}};
 }
+// NOLINTEND(readability-redundant-string-cstr)
 
 [[noreturn]] void read_for_good(const std::string& origin, const std::string& path, Seconds period) {
   httplib::Client client(origin);

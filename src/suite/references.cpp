@@ -46,12 +46,12 @@ struct Lookup {
   std::string_view key;
 };
 
-const Node& follow(const Node& root, const Node& node, int& hops);
+const Node* follow(const Node& root, const Node* node, int& hops);
 
 Lookup look_up(const Node& root, std::string_view path, int& hops) {
   Lookup step{.found = &root};
   while (true) {
-    step.parent = &follow(root, *step.found, hops);
+    step.parent = follow(root, step.found, hops);
     step.key = first_key(*step.parent, path);
     step.found = child_named(*step.parent, step.key);
     if (step.found == nullptr || step.key.size() == path.size()) return step;
@@ -59,11 +59,11 @@ Lookup look_up(const Node& root, std::string_view path, int& hops) {
   }
 }
 
-const Node& follow(const Node& root, const Node& node, int& hops) {
-  const std::optional<std::string_view> path = whole_path(node);
+const Node* follow(const Node& root, const Node* node, int& hops) {
+  const std::optional<std::string_view> path = whole_path(*node);
   if (!path || ++hops > max_hops) return node;
   const Node* target = look_up(root, trim(*path), hops).found;
-  return target == nullptr ? node : follow(root, *target, hops);
+  return target == nullptr ? node : follow(root, target, hops);
 }
 
 class Resolver {
@@ -147,7 +147,7 @@ Node resolve_references(const Node& root, Problems& problems) { return Resolver(
 
 const Node& dereference(const Node& root, const Node& node) {
   int hops = 0;
-  return follow(root, node, hops);
+  return *follow(root, &node, hops);
 }
 
 std::string escape_references(std::string_view text) { return replace_all(text, "${", "\\${"); }
