@@ -50,6 +50,18 @@ Finding links_down(const HealthCase& gpu, Status status, double expected, const 
   return with_figure(gpu.finding(status, "nvlink-down", message, cause, inspect), up, expected, "links");
 }
 
+/// Bridges join two cards or four, so an odd number of linked ones proves that a bridge has lost a card.
+Finding unbridged_card(const HealthCase& gpu, const HealthCases& all) {
+  const auto linked = std::ranges::count_if(all, [&](const HealthCase& other) {
+    return other.reading.is_read() && other.part.model == gpu.part.model && other.number("up") > 0;
+  });
+  if (linked == 0) return gpu.finding(Status::pass, "nvlink-unused", "No bridge is fitted.");
+  const bool is_broken = linked % 2 == 1 && gpu.scope->inventory.absent.empty();
+  return links_down(gpu, is_broken ? Status::fail : Status::warn, most_links_up(gpu, all),
+                    is_broken ? "Like cards here are linked, and one of them lacks a partner."
+                              : "Like cards here are linked, so its bridge has failed or was never fitted.");
+}
+
 }  // namespace
 
 Findings judge_nvlink(const HealthCase& gpu, const HealthCases& all) {
@@ -60,8 +72,7 @@ Findings judge_nvlink(const HealthCase& gpu, const HealthCases& all) {
   if (up == 0 && gpu.scope->health.policy.required.contains("nvlink")) {
     return {links_down(gpu, Status::fail, std::max(most, 1.0), "The site requires NVLink.")};
   }
-  if (up == 0 && takes_bridge(gpu.part.model))
-    return {gpu.finding(Status::pass, "nvlink-unused", "No bridge is fitted.")};
+  if (up == 0 && takes_bridge(gpu.part.model)) return {unbridged_card(gpu, all)};
   if (up < most) return {links_down(gpu, Status::fail, most, "Like GPUs here have more links up.")};
   if (up == 0 && all.size() > 1) {
     return {

@@ -138,7 +138,8 @@ void remember(Health& health, const Health* earlier) {
   }
   HealthHistory stored = load(path, health);
   const bool lacks_earlier = earlier != nullptr && (!earlier->history_unsaved.empty() || stored.counters.empty());
-  health.history = with_readings(lacks_earlier ? earlier->history : std::move(stored), health);
+  if (lacks_earlier) stored = earlier->history;
+  health.history = with_readings(std::move(stored), health);
   if (earlier != nullptr && health.history_damage.empty()) health.history_damage = earlier->history_damage;
   if (!held.is_open()) return;
   try {

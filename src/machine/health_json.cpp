@@ -98,19 +98,19 @@ HealthPolicy health_policy_from_json(const Json& object) {
   });
 }
 
-Json to_json(const HealthReading& one) {
-  Json object{{"check", one.check},
-              {"part", one.part},
-              {"gpu", json_or_null(one.gpu)},
-              {"state", name_of(one.state, state_names)},
-              {"seconds", one.seconds}};
-  put_unless_empty(object, "reason", one.reason);
-  put_unless_empty(object, "numbers", one.numbers);
-  put_unless_empty(object, "texts", one.texts);
-  put_unless_empty(object, "counters", one.counters);
-  put_unless_empty(object, "sightings", one.sightings);
-  put_unless_empty(object, "events", events_json(one.events));
-  for (const GpuProcess& process : one.processes) object["processes"].push_back(gpuvet::to_json(process));
+Json to_json(const HealthReading& reading) {
+  Json object{{"check", reading.check},
+              {"part", reading.part},
+              {"gpu", json_or_null(reading.gpu)},
+              {"state", name_of(reading.state, state_names)},
+              {"seconds", reading.seconds}};
+  put_unless_empty(object, "reason", reading.reason);
+  put_unless_empty(object, "numbers", reading.numbers);
+  put_unless_empty(object, "texts", reading.texts);
+  put_unless_empty(object, "counters", reading.counters);
+  put_unless_empty(object, "sightings", reading.sightings);
+  put_unless_empty(object, "events", events_json(reading.events));
+  for (const GpuProcess& process : reading.processes) object["processes"].push_back(gpuvet::to_json(process));
   return object;
 }
 

@@ -37,7 +37,10 @@ std::vector<Row> rows_of(const judge::Verdict& verdict) {
     auto same = std::ranges::find_if(rows, [&](const Row& other) {
       return other.check == row.check && other.status == row.status && other.message == row.message;
     });
-    if (same == rows.end()) same = rows.insert(rows.end(), row);
+    if (same == rows.end()) {
+      const auto last_of_check = std::ranges::find(rows.rbegin(), rows.rend(), row.check, &Row::check);
+      same = rows.insert(last_of_check == rows.rend() ? rows.end() : last_of_check.base(), row);
+    }
     if (std::ranges::count(same->subjects, finding.subject) == 0) same->subjects.push_back(finding.subject);
   }
   return rows;

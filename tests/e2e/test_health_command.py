@@ -1,13 +1,12 @@
 """`gpuvet node health` as a command: sound machines, options and output, and its part in `gpuvet check`."""
 
 import json
-import threading
+import subprocess
 
 import pytest
-from acting import wait_until
 from health import PAGE, Node
 from machines import HANG, NVLINK_RECOVERIES
-from simulation import FAIL, INCOMPLETE, PASS, Simulation
+from simulation import FAIL, INCOMPLETE, PASS, Checked, Simulation
 
 
 @pytest.fixture
@@ -18,6 +17,24 @@ def node(gpuvet, build_dir):
 @pytest.fixture
 def pair(gpuvet, build_dir):
     return Simulation(gpuvet, build_dir)
+
+
+@pytest.fixture
+def comma_locale(tmp_path):
+    """Made here, since few machines have one installed."""
+    (tmp_path / "ascii").write_text(
+        "CHARMAP\n" + "".join(f"<U{code:04X}> \\x{code:02x}\n" for code in range(128)) + "END CHARMAP\n"
+    )
+    (tmp_path / "source").write_text('LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3\nEND LC_NUMERIC\n')
+    subprocess.run(
+        ["localedef", "-c", "-f", "./ascii", "-i", "./source", "./comma"],
+        cwd=tmp_path,
+        capture_output=True,
+        check=False,
+    )
+    variables = {"LOCPATH": str(tmp_path), "LC_ALL": "comma"}
+    assert subprocess.check_output(["/usr/bin/printf", "%.1f", "2"], env=variables) == b"2,0"
+    return variables
 
 
 def rows(done):
@@ -75,12 +92,12 @@ def test_a_skipped_check_is_shown_as_unchecked(node):
     assert (report.verdict, len(report.findings(code="skipped", status="unchecked"))) == ("pass", 2)
 
 
-def test_neither_the_order_of_the_gpus_nor_the_locale_changes_a_byte(node):
+def test_neither_the_order_of_the_gpus_nor_the_locale_changes_a_byte(node, comma_locale):
     node.machine.add_ports(1)[0]["files"]["rate"] = "2.5 Gb/sec (1X SDR)"
     node.every_gpu(remap_pending=True)
     first = node.health("--ib-rate", "2.6", "--look-back", "2.5h")
     node.machine.cuda_order.reverse()
-    assert node.health("--ib-rate", "2.6", "--look-back", "2.5h", LC_ALL="de_DE.UTF-8").stdout == first.stdout
+    assert node.health("--ib-rate", "2.6", "--look-back", "2.5h", **comma_locale).stdout == first.stdout
     assert first.the(code="ib-rate-low")["value"] == 2.5
 
 
@@ -138,18 +155,19 @@ def test_a_check_refuses_a_bad_health_option_before_any_work(pair):
 
 
 def test_a_check_sees_a_counter_rise_under_its_own_load_with_no_state_folder(pair):
+    driver = pair.machine.folder / "driver.json"
     counts = pair.machine.gpus[0]["fields"][NVLINK_RECOVERIES] = [5] * 18
-    pair.fault("mem-bw", "linger", gpu=0)
+    env = pair.environment(GPUVET_STATE_DIR=driver / "state")
+    idle = driver.read_text()
+    counts[3] += 1
+    pair.machine.save()
+    loaded = driver.rename(driver.with_name("loaded.json"))
+    driver.write_text(idle)
+    worker = pair.folder / "worker"
+    worker.write_text(worker.read_text().replace("\n", f"\nmv '{loaded}' '{driver}' 2>/dev/null\n", 1))
 
-    def rise_after_the_first_look():
-        wait_until(lambda: list(pair.gpuvet.folder.glob("out/**/health.json")))
-        counts[3] += 1
-        pair.machine.save()
-
-    load = threading.Thread(target=rise_after_the_first_look)
-    load.start()
-    checked = pair.check(budget="6s", GPUVET_STATE_DIR="machine/driver.json/state")
-    load.join()
+    done = pair.gpuvet("check", "--budget", "5m", "--output-dir", "out", env=env)
+    checked = Checked(done, pair.gpuvet.folder / "out")
     assert checked.the(status="fail", code="nvlink-errors")["device"] == pair.uuid(0)
 
 
@@ -158,3 +176,9 @@ def test_a_check_is_not_passed_on_readings_that_hang(pair):
     checked = pair.check(budget="15s")
     assert checked.outcome == INCOMPLETE
     assert "remapped rows" in checked.the(code="health-stalled", device=pair.uuid(1))["message"]
+
+
+def test_a_check_with_no_time_for_a_required_reading_is_no_pass(pair):
+    pair.machine.gpus[1]["faults"]["nvmlDeviceGetRemappedRows"] = HANG
+    checked = pair.check("--require", "fabric", budget="2s")
+    assert checked.the(check="health/fabric", device=pair.uuid(1))["status"] == "error"

@@ -105,6 +105,16 @@ def test_cards_with_no_bridge_pass_unless_the_site_expects_one(node):
     assert node.health("--require", "nvlink").faults() == on_both(node, "fail", "nvlink-down")
 
 
+@pytest.mark.parametrize(("unlinked", "status"), [([3], "fail"), ([2, 3], "warn")])
+def test_an_unlinked_card_beside_bridged_ones_is_no_pass(gpuvet, build_dir, unlinked, status):
+    node = Node(gpuvet, build_dir, gpus=4)
+    node.every_gpu(name="NVIDIA H200 NVL", fabric_state=0)
+    for gpu in unlinked:
+        node.gpus[gpu]["nvlinks"] = DOWN
+    assert node.health().faults() == [(status, "nvlink-down", node.uuid(gpu)) for gpu in unlinked]
+    assert node.health(CUDA_VISIBLE_DEVICES="1,3").verdict == "warn"
+
+
 @pytest.mark.parametrize(
     ("field", "rise", "status"),
     [(NVLINK_CRC, 6000, None), (NVLINK_CRC, 6001, "fail"), (NVLINK_RECOVERIES, 1, "fail"), (NVLINK_REPLAYS, 1, "warn")],
