@@ -8,6 +8,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+ON_ALL_GPUS = ("gpu-stream", "gpu-copy-bw", "nvbandwidth", "gpu-burn")
+
 
 def parser(description: str | None) -> argparse.ArgumentParser:
     result = argparse.ArgumentParser(description=description)
@@ -15,20 +17,20 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return result
 
 
-def output_of(*command: object) -> str:
+def output_of(*command: object, exit_code: int = 0) -> str:
     done = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False)
-    if done.returncode != 0:
+    if done.returncode != exit_code:
         sys.exit(f"{' '.join(map(str, command))} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
     return done.stdout
 
 
-def measure(gpuvet: Path, benchmark: str, **parameters: object) -> dict[str, float]:
+def measure(gpuvet: Path, benchmark: str, exit_code: int = 0, **parameters: object) -> dict[str, float]:
     """One fresh run on the first GPU: its metrics, without the benchmark's name in front."""
-    words: list[object] = ["--devices" if benchmark in ("gpu-stream", "gpu-copy-bw", "nvbandwidth") else "--device", 0]
+    words: list[object] = ["--devices" if benchmark in ON_ALL_GPUS else "--device", 0]
     for name, value in parameters.items():
         words += [f"--{name}", *(value if isinstance(value, list) else [value])]
     with tempfile.TemporaryDirectory() as folder:
-        output_of(gpuvet, "benchmark", "run", benchmark, "--output-dir", folder, *words)
+        output_of(gpuvet, "benchmark", "run", benchmark, "--output-dir", folder, *words, exit_code=exit_code)
         summary = json.loads((Path(folder) / "results-summary.jsonl").read_text())
     return {name.partition("/")[2]: value for name, value in summary.items() if "/" in name}
 

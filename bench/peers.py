@@ -41,7 +41,8 @@ def host_link(table: Table, gpuvet: Path, peer: Path, runs: int) -> None:
             ours[f"`nvbandwidth` {test}", test].append(best(metrics, f"{test}_cpu", "_bw"))
         for case in json.loads(output_of(peer, "--json", "--testcase", *tests))["nvbandwidth"]["testcases"]:
             theirs[case["name"]].append(float(case["bandwidth_matrix"][0][0]))
-        metrics = measure(gpuvet, "gpu-copy-bw", mem_type=["htod", "dtoh"], max_time=0.3)
+        # As many copies as the peer times, and of its size.
+        metrics = measure(gpuvet, "gpu-copy-bw", mem_type=["htod", "dtoh"], size=GIB // 2, num_warm_up=4, num_loops=48)
         for copy, test in zip(copies, tests, strict=True):
             ours[f"`gpu-copy-bw` {copy}", test].append(best(metrics, copy, "_bw"))
         metrics = measure(gpuvet, "mem-bw", mem_type=["htod", "dtoh"], max_time=0.3)

@@ -28,6 +28,9 @@ superbench:
           parallel: no
     gpu-copy-bw: *once
     nvbandwidth: *once
+    gpu-exact: *each_gpu
+    gpu-memtest: *each_gpu
+    gpu-burn: *once
     cpu-stream: *once
     cpu-memory-bw-latency: *once
     cpu-hpl: *once

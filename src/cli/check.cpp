@@ -16,6 +16,7 @@
 #include "judge/check_tests.hpp"
 #include "judge/reference.hpp"
 #include "report/check_table.hpp"
+#include "report/drill_text.hpp"
 #include "report/verdict_text.hpp"
 
 namespace gpuvet::cli {
@@ -35,6 +36,7 @@ struct CheckOptions {
   std::optional<std::string> budget;
   std::optional<std::string> expect_gpus;
   HealthOptions health;
+  bool drill = false;
   VerdictOptions verdict;
   std::optional<std::string> output_dir;
   HostOptions hosts;
@@ -82,6 +84,21 @@ void begin_somewhere(const Console& console, Session& session, RunSetup setup) {
   }
 }
 
+const machine::Inventory& survey(Session& session, const judge::CheckSetup& setup) {
+  const machine::Inventory& inventory = session.survey(setup.budget * survey_share_of_budget);
+  // Damaged reference data is refused now, and not when the first figures are in.
+  for (const machine::Gpu& gpu : inventory.gpus) judge::expectation_for(setup.reference, gpu, setup.libraries);
+  return inventory;
+}
+
+void run_tests(Session& session, const judge::CheckSetup& setup, const std::vector<judge::CheckTest>& tests,
+               Clock::time_point deadline) {
+  const auto catalogue = session.workers().benchmarks();
+  session.run([&](const results::NodeResults& node,
+                  Seconds left) { return next_check_round(setup, tests, catalogue, node, left); },
+              deadline);
+}
+
 Judged check(const Console& console, const CheckOptions& options) {
   const auto start = Clock::now();
   require_this_machine(options.hosts);
@@ -90,17 +107,11 @@ Judged check(const Console& console, const CheckOptions& options) {
   Json recorded = to_json(setup);
   recorded["health"] = to_json(health_policy(options.health));
   const auto deadline = after(setup.budget - since(start));
-  const auto catalogue = session.workers().benchmarks();
 
-  for (const machine::Gpu& gpu : session.survey(setup.budget * survey_share_of_budget).gpus) {
-    // Damaged reference data is refused now, and not when the first figures are in.
-    judge::expectation_for(setup.reference, gpu, setup.libraries);
-  }
+  survey(session, setup);
   begin_somewhere(console, session, {.command = "check", .options = recorded, .output_dir = options.output_dir});
   session.read_health(health_limit(setup.budget, since(start), 2));
-  session.run(
-      [&](const results::NodeResults& node, Seconds left) { return next_check_round(setup, catalogue, node, left); },
-      deadline);
+  run_tests(session, setup, judge::check_tests(), deadline);
   // Counters that rise and errors that are logged under load say more than those of an idle machine.
   session.read_health(health_limit(setup.budget, since(start), 1));
   const judge::Verdict verdict = session.finish(
@@ -115,6 +126,36 @@ Judged check(const Console& console, const CheckOptions& options) {
       .signal = session.stopped_by()};
 }
 
+int drill(const Console& console, const CheckOptions& options) {
+  if (options.verdict.is_for_scheduler()) {
+    throw InputError("--drill gives no verdict, so it cannot go with --format or the --slurm options");
+  }
+  if (options.verdict.strict || options.expect_gpus ||
+      to_json(health_policy(options.health)) != to_json(machine::HealthPolicy{})) {
+    throw InputError("--drill does not judge the machine, so it takes only --budget, --output-dir and --json");
+  }
+  const auto start = Clock::now();
+  require_this_machine(options.hosts);
+  Session session(console);
+  const judge::CheckSetup setup = setup_for(options, session.workers());
+  const auto deadline = after(setup.budget - since(start));
+
+  const auto tests = drill_tests(setup, survey(session, setup));
+  begin_somewhere(console, session,
+                  {.command = "check --drill", .options = to_json(setup), .output_dir = options.output_dir});
+  console.say("This is a drill: the wrong answers and low figures that follow are planted.");
+  run_tests(session, setup, tests, deadline);
+  const judge::Drill result = session.finish_drill(setup);
+  if (console.json) {
+    print_json(to_json(result));
+  } else {
+    print(report::drill_text(result, takes_colour(STDOUT_FILENO)));
+  }
+  console.say(fmt::format("Drilled in {:.1f} s. Results are in {}", since(start).count(), session.folder().string()));
+  const auto signal = session.stopped_by();
+  return signal ? signal_exit_code(*signal) : static_cast<int>(result.exit_code());
+}
+
 }  // namespace
 
 CommandSpec check_spec() {
@@ -125,8 +166,10 @@ CommandSpec check_spec() {
       .options = {{"--budget", "TIME", "The time that it may take; by default 30s", &options->budget},
                   {"--expect-gpus", "N", "Fail with fewer GPUs than this; 0 for a machine with none",
                    &options->expect_gpus},
+                  {"--drill", "", "Give no verdict: plant faults, and show that each is found", &options->drill},
                   {"--output-dir", "DIR", "The run folder; by default outputs/<time>", &options->output_dir}},
       .run = [options](const Console& console) {
+        if (options->drill) return drill(console, *options);
         return deliver(console, options->verdict, "check", [&] { return check(console, *options); });
       }};
   add_health_options(spec.options, options->health);

@@ -15,7 +15,7 @@
 namespace gpuvet::cli {
 namespace {
 
-bool can_be_resumed(const results::RunRecord& record) { return record.command != "check"; }
+bool can_be_resumed(const results::RunRecord& record) { return !record.command.starts_with("check"); }
 
 void require_resumable(const results::RunRecord& record, const fs::path& root) {
   if (!can_be_resumed(record)) {
@@ -139,6 +139,20 @@ void Session::launch(const Round& round, std::optional<Clock::time_point> deadli
 }
 
 judge::Verdict Session::finish(const Judge& judge) {
+  write_results();
+  judge::Verdict verdict = judge(run_.node);
+  close("verdict.json", to_json(verdict), fmt::format("verdict: {}", to_string(verdict.outcome())));
+  return verdict;
+}
+
+judge::Drill Session::finish_drill(const judge::CheckSetup& setup) {
+  write_results();
+  judge::Drill drill = judge::judge_drill(setup, run_.node);
+  close("drill.json", to_json(drill), fmt::format("drill: {}", to_string(drill.state())));
+  return drill;
+}
+
+void Session::write_results() {
   recorder_->clear_display();
   stopped_by_ = interrupts_->signal();
   for (const results::JobResult& result : run_.node.jobs) {
@@ -147,16 +161,17 @@ judge::Verdict Session::finish(const Judge& judge) {
       results::write_job_files(node_folder(), result);
   }
   results::write_summaries(folder(), run_.record, run_.node);
-  judge::Verdict verdict = judge(run_.node);
-  write_by_rename(folder() / "verdict.json", dump_json(to_json(verdict), 2) + '\n');
+}
+
+void Session::close(const std::string& file_name, const Json& conclusion, const std::string& last_message) {
+  write_by_rename(folder() / file_name, dump_json(conclusion, 2) + '\n');
   run_.record.state = stopped_by_ ? results::RunState::interrupted : results::RunState::complete;
   results::write_record(folder(), run_.record);
-  recorder_->log(fmt::format("verdict: {}", to_string(verdict.outcome())));
+  recorder_->log(last_message);
   if (stopped_by_ && can_be_resumed(run_.record)) {
     console_.warn("the run was interrupted; finish it with: gpuvet run --resume " + shell_quote(folder().string()));
   }
   interrupts_.reset();  // All is on disk, and printing can block.
-  return verdict;
 }
 
 int Session::exit_code(const judge::Verdict& verdict, bool strict) const {

@@ -9,6 +9,7 @@
 #include "base/units.hpp"
 #include "cli/console.hpp"
 #include "cli/recorder.hpp"
+#include "judge/drill.hpp"
 #include "judge/verdict.hpp"
 #include "launch/interrupts.hpp"
 #include "launch/workers.hpp"
@@ -67,6 +68,8 @@ class Session {
 
   /// Writes the derived files, verdict.json and the run's last state.
   judge::Verdict finish(const Judge& judge);
+  /// The same for a drill, which has drill.json in place of a verdict.
+  judge::Drill finish_drill(const judge::CheckSetup& setup);
 
   const results::NodeResults& results() const { return run_.node; }
   const fs::path& folder() const { return folder_->root(); }
@@ -77,6 +80,8 @@ class Session {
 
  private:
   fs::path node_folder() const { return run_.record.node_folder(folder()); }
+  void write_results();
+  void close(const std::string& file_name, const Json& conclusion, const std::string& last_message);
   void open_log(const std::string& first_message);
   void launch(const Round& round, std::optional<Clock::time_point> deadline);
 

@@ -19,7 +19,7 @@ bool is_better(const Figure& a, const Figure& b) {
 bool is_usable(const Figure& figure, Part part) {
   if (figure.value <= 0) return false;
   if (part == Part::compute) return figure.unit == "TFLOPS" || figure.unit == "GFLOPS" || figure.unit == "GIOPS";
-  if (part == Part::sm) return figure.unit == "%";
+  if (part == Part::sm || part == Part::coverage) return figure.unit == "%";
   if (part == Part::launch) return figure.unit == "ms";
   return part == Part::host || figure.unit == "GB/s";
 }

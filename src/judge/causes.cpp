@@ -105,6 +105,18 @@ std::optional<Cause> possible_users(const machine::Gpu& gpu, const std::vector<G
   return users ? users : hidden_user(gpu);
 }
 
+std::optional<Cause> users_so_far(const results::NodeResults& node, const std::string& uuid) {
+  const machine::Gpu* gpu = node.inventory.find_gpu(uuid);
+  if (gpu == nullptr) return std::nullopt;
+  for (const auto& result : node.jobs) {
+    if (result.job.device != uuid) continue;
+    for (const auto& figure : result.figures) {
+      if (auto users = other_users(*gpu, figure.telemetry.other_processes)) return users;
+    }
+  }
+  return possible_users(*gpu, gpu->processes);
+}
+
 std::optional<Cause> lowered_power_limit(const machine::Gpu& gpu) {
   if (!gpu.power_limit_w || !gpu.default_power_limit_w || *gpu.power_limit_w >= *gpu.default_power_limit_w) {
     return std::nullopt;

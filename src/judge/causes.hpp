@@ -20,6 +20,9 @@ std::optional<Cause> other_users(const machine::Gpu& gpu, const std::vector<GpuP
 /// As other_users, but memory that nobody owns up to is enough: its holder may have been idle only for the survey.
 std::optional<Cause> possible_users(const machine::Gpu& gpu, const std::vector<GpuProcess>& seen);
 
+/// possible_users, by the survey and by every figure that has been measured on the GPU.
+std::optional<Cause> users_so_far(const results::NodeResults& node, const std::string& uuid);
+
 /// A power limit that someone has set below the card's default.
 std::optional<Cause> lowered_power_limit(const machine::Gpu& gpu);
 

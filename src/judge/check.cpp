@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "judge/agreement.hpp"
+#include "judge/causes.hpp"
 #include "judge/check_timing.hpp"
 #include "judge/figure_finding.hpp"
 #include "judge/gpu_notices.hpp"
@@ -73,11 +75,35 @@ std::string why_unplanned(const CheckSetup& setup, const CheckTest& test, const 
     if (result.job.device == uuid) return fmt::format("{} had already run out of time on this GPU.", result.job.key);
     if (has_one_peer) return fmt::format("{} had already run out of time on the other GPU.", result.job.key);
   }
+  if (const auto users = users_so_far(node, uuid); users && test.needs_gpu_alone) {
+    return "It would take memory that another process may need. " + users->cause;
+  }
   if (interrupted) return "The check was interrupted.";
   return fmt::format("The budget of {:g} s had no room for it.", setup.budget.count());
 }
 
-/// A test's findings: its faults, its figures, and each part that it says nothing about.
+Finding cut_short(const machine::Inventory& inventory) {
+  Finding finding = finding_about(inventory, "", Status::error, "interrupted", "inventory");
+  finding.message = "The check was interrupted.";
+  finding.action = "Check again.";
+  return finding;
+}
+
+/// So that neither the order of the results nor that of CUDA_VISIBLE_DEVICES shows in the verdict.
+results::NodeResults in_fixed_order(results::NodeResults node) {
+  // A GPU that NVML has not numbered is named by its place, so it keeps that.
+  std::ranges::stable_sort(node.inventory.gpus, {},
+                           [](const machine::Gpu& gpu) { return std::tuple(gpu.index, gpu.index ? gpu.uuid : ""); });
+  const machine::Inventory& inventory = node.inventory;
+  std::ranges::stable_sort(node.jobs, {}, [&](const JobResult& result) {
+    const auto gpu = std::ranges::find(inventory.gpus, result.job.device, &machine::Gpu::uuid);
+    return std::tuple(result.job.key, gpu - inventory.gpus.begin());
+  });
+  return node;
+}
+
+}  // namespace
+
 std::vector<Finding> judge_test(const CheckSetup& setup, const CheckTest& test, const results::NodeResults& node,
                                 bool interrupted) {
   std::vector<Finding> findings;
@@ -116,32 +142,11 @@ std::vector<Finding> judge_test(const CheckSetup& setup, const CheckTest& test, 
   return findings;
 }
 
-Finding cut_short(const machine::Inventory& inventory) {
-  Finding finding = finding_about(inventory, "", Status::error, "interrupted", "inventory");
-  finding.message = "The check was interrupted.";
-  finding.action = "Check again.";
-  return finding;
-}
-
-/// So that neither the order of the results nor that of CUDA_VISIBLE_DEVICES shows in the verdict.
-results::NodeResults in_fixed_order(results::NodeResults node) {
-  // A GPU that NVML has not numbered is named by its place, so it keeps that.
-  std::ranges::stable_sort(node.inventory.gpus, {},
-                           [](const machine::Gpu& gpu) { return std::tuple(gpu.index, gpu.index ? gpu.uuid : ""); });
-  const machine::Inventory& inventory = node.inventory;
-  std::ranges::stable_sort(node.jobs, {}, [&](const JobResult& result) {
-    const auto gpu = std::ranges::find(inventory.gpus, result.job.device, &machine::Gpu::uuid);
-    return std::tuple(result.job.key, gpu - inventory.gpus.begin());
-  });
-  return node;
-}
-
-}  // namespace
-
 Verdict judge_check(const CheckSetup& setup, const results::NodeResults& node, bool interrupted) {
   const results::NodeResults ordered = in_fixed_order(node);
   Verdict verdict{.findings = presence_findings(ordered.inventory, setup.expect_gpus)};
   for (const auto& test : check_tests()) append(verdict.findings, judge_test(setup, test, ordered, interrupted));
+  append(verdict.findings, disagreements(ordered));
   if (interrupted && std::ranges::count(verdict.findings, "interrupted", &Finding::code) == 0) {
     verdict.findings.push_back(cut_short(ordered.inventory));
   }

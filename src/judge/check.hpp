@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/units.hpp"
+#include "judge/check_tests.hpp"
 #include "judge/verdict.hpp"
 #include "protocol/catalogue.hpp"
 #include "results/job_result.hpp"
@@ -29,8 +30,12 @@ Json to_json(const CheckSetup& setup);
 CheckSetup check_setup_from_json(const Json& options);
 
 /// What to run next: a suspect's test again, else the most telling test left that fits in the time, else nothing.
-Round next_check_round(const CheckSetup& setup, const std::vector<BenchmarkSpec>& catalogue,
-                       const results::NodeResults& node, Seconds left);
+Round next_check_round(const CheckSetup& setup, const std::vector<CheckTest>& tests,
+                       const std::vector<BenchmarkSpec>& catalogue, const results::NodeResults& node, Seconds left);
+
+/// A test's findings: its faults, its figures, and each part that it says nothing about.
+std::vector<Finding> judge_test(const CheckSetup& setup, const CheckTest& test, const results::NodeResults& node,
+                                bool interrupted);
 
 /// `interrupted` is whether a signal ended the run, as run.json's state says. One that comes between two jobs leaves no
 /// trace in their results.

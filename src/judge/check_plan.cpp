@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "judge/assessment.hpp"
+#include "judge/causes.hpp"
 #include "judge/check.hpp"
 #include "judge/check_timing.hpp"
 #include "protocol/parameters.hpp"
@@ -18,9 +19,9 @@ constexpr double timeout_share = 0.35;
 
 class CheckPlanner {
  public:
-  CheckPlanner(const CheckSetup& setup, const std::vector<BenchmarkSpec>& catalogue, const results::NodeResults& node,
-               Seconds left)
-      : setup_(setup), catalogue_(catalogue), node_(node), left_(left), tests_(check_tests()) {}
+  CheckPlanner(const CheckSetup& setup, const std::vector<CheckTest>& tests,
+               const std::vector<BenchmarkSpec>& catalogue, const results::NodeResults& node, Seconds left)
+      : setup_(setup), catalogue_(catalogue), node_(node), left_(left), tests_(tests) {}
 
   Round next() const {
     // Every GPU gets its essential figures before any time goes into a second look.
@@ -70,7 +71,9 @@ class CheckPlanner {
 
   /// Empty if it does not fit in the time left.
   Round plan(const CheckTest& test, const std::string& key, std::vector<std::string> subjects, int runs_to_fit) const {
-    std::erase_if(subjects, [&](const std::string& uuid) { return has_hung(uuid); });
+    std::erase_if(subjects, [&](const std::string& uuid) {
+      return has_hung(uuid) || (test.needs_gpu_alone && users_so_far(node_, uuid));
+    });
     if (subjects.size() < (test.scope == Scope::all_gpus ? 2U : 1U)) return {};
 
     const Seconds start = test.scope == Scope::host ? Seconds(0) : start_time(node_);
@@ -120,14 +123,14 @@ class CheckPlanner {
   const std::vector<BenchmarkSpec>& catalogue_;
   const results::NodeResults& node_;
   Seconds left_;
-  std::vector<CheckTest> tests_;
+  const std::vector<CheckTest>& tests_;
 };
 
 }  // namespace
 
-Round next_check_round(const CheckSetup& setup, const std::vector<BenchmarkSpec>& catalogue,
-                       const results::NodeResults& node, Seconds left) {
-  return CheckPlanner(setup, catalogue, node, left).next();
+Round next_check_round(const CheckSetup& setup, const std::vector<CheckTest>& tests,
+                       const std::vector<BenchmarkSpec>& catalogue, const results::NodeResults& node, Seconds left) {
+  return CheckPlanner(setup, tests, catalogue, node, left).next();
 }
 
 }  // namespace gpuvet::judge

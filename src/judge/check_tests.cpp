@@ -36,6 +36,12 @@ std::vector<CheckTest> essential_tests() {
 
 std::vector<CheckTest> further_gpu_tests() {
   return {
+      {.key = "gpu-exact",
+       .scope = Scope::each_gpu,
+       .essential = false,
+       .work = Seconds(1.3),
+       .parameters = {{"time", 1}},
+       .gauges = {{"exact", "answers, SMs covered", "sm_coverage", Part::coverage}}},
       {.key = "tensor-flops:sustained",
        .scope = Scope::each_gpu,
        .essential = false,
@@ -43,6 +49,13 @@ std::vector<CheckTest> further_gpu_tests() {
        .parameters = {{"rates", list("sustained")}},
        .gauges = {{"tensor_sustained", "tensor cores, sustained", "sustained_flops", Part::compute, "tensor"}},
        .least_work = Seconds(1.8)},
+      {.key = "gpu-memtest",
+       .scope = Scope::each_gpu,
+       .essential = false,
+       .work = Seconds(1.8),
+       .parameters = {{"time", 0.7}},
+       .gauges = {{"memtest", "memory test, covered", "coverage", Part::coverage}},
+       .needs_gpu_alone = true},
       {.key = "gpu-copy-bw",
        .scope = Scope::all_gpus,
        .essential = false,

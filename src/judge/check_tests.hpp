@@ -10,8 +10,9 @@
 
 namespace gpuvet::judge {
 
-/// What a figure says something about, which decides its limit and its likely causes.
-enum class Part { compute, sm, memory, host_link, peer_link, launch, host };
+/// What a figure says something about, which decides its limit and its likely causes. `coverage` is how much a search
+/// for wrong answers reached.
+enum class Part { compute, sm, memory, host_link, peer_link, launch, host, coverage };
 
 /// One figure that `check` judges.
 struct Gauge {
@@ -41,6 +42,8 @@ struct CheckTest {
   Seconds least_work{0};
   /// It loads a large library, which from a slow disk takes longer than any budget without anything being wrong.
   bool slow_to_start = false;
+  /// It takes nearly all free memory, which could end another process's work.
+  bool needs_gpu_alone = false;
 
   std::string benchmark() const { return key.substr(0, key.find(':')); }
   bool takes_turns() const { return scope == Scope::each_gpu_in_turn || scope == Scope::all_gpus; }

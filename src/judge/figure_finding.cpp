@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "judge/causes.hpp"
 #include "judge/limits.hpp"
 #include "judge/readable_unit.hpp"
@@ -17,7 +18,15 @@ constexpr double beyond_belief = 1.15;
 /// No PCIe link carries this much, so only a working NVLink to the CPU can have.
 constexpr double beyond_pcie_gbps = 130;
 
+/// A test can show a fault, and never that there is none, so a pass says what was covered.
+std::string coverage_message(const Assessment& assessment) {
+  std::string text = fmt::format("{} found no wrong value in what it covered", assessment.job->job.key);
+  const auto& notes = assessment.job->notes;
+  return text + (notes.empty() ? "." : ": " + join({notes.rbegin(), notes.rend()}, "; ") + ".");
+}
+
 std::string message_for(const Assessment& assessment) {
+  if (assessment.gauge->part == Part::coverage) return coverage_message(assessment);
   const Figure& figure = *assessment.figure;
   const ReadableUnit unit = readable_unit(figure.unit, figure.value);
   std::string text = fmt::format("{}: {}", assessment.gauge->label, unit.amount(figure.value));
@@ -74,6 +83,7 @@ void judge_low(Finding& finding, const Assessment& assessment) {
 
 /// Why a figure that is not low still does not show the part to be healthy.
 std::optional<std::string> doubt_about_limit(const CheckTest& test, const Assessment& assessment) {
+  if (assessment.gauge->part == Part::coverage) return std::nullopt;
   const double value = assessment.figure->value;
   const bool is_link = assessment.gauge->part == Part::host_link;
   if (!is_link && assessment.expectation.measured && assessment.limit && value > *assessment.limit * beyond_belief) {

@@ -2,6 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <set>
+
+#include "judge/agreement.hpp"
+#include "judge/causes.hpp"
 #include "judge/presence.hpp"
 #include "judge/subject.hpp"
 #include "protocol/return_code.hpp"
@@ -56,9 +61,37 @@ Finding wrong_answer(const machine::Inventory& inventory, const JobResult& resul
   finding.unit = "wrong values";
   finding.message = fmt::format("{} got {} wrong value{}: {}", job_name(result.job), mismatch.count,
                                 mismatch.count == 1 ? "" : "s", mismatch.message);
+  const auto said = [&](const char* key) {
+    return mismatch.detail.is_object() ? mismatch.detail.value(key, Json()) : Json();
+  };
+  if (said("planted") == true) {
+    finding.cause = "The fault was planted on purpose.";
+    return finding;
+  }
   finding.cause = "The hardware computed, stored or carried data wrongly.";
   finding.action = "Take the part out of service, and send the run folder to its vendor.";
+  if (const Json replay = said("replay"); replay.is_string()) {
+    const std::string device = finding.device.empty() ? "" : "CUDA_VISIBLE_DEVICES=" + finding.device + " ";
+    finding.action += fmt::format(" To replay it: {}gpuvet benchmark run {} {}", device, result.job.benchmark,
+                                  replay.get<std::string>());
+  }
   return finding;
+}
+
+/// Once for each GPU and cause.
+std::vector<Finding> slowdowns(const machine::Inventory& inventory, const JobResult& result) {
+  std::vector<Finding> findings;
+  std::set<std::pair<std::string, std::string>> told;
+  for (const Figure& figure : result.figures) {
+    const auto cause = hardware_slowdown(figure.telemetry);
+    if (!cause || !told.emplace(figure.device, cause->code).second) continue;
+    Finding& finding =
+        findings.emplace_back(finding_about(inventory, figure.device, Status::warn, cause->code, result.job.key));
+    finding.message = fmt::format("It had to slow down to protect itself during {}.", job_name(result.job));
+    finding.cause = cause->cause;
+    finding.action = cause->action;
+  }
+  return findings;
 }
 
 }  // namespace
@@ -94,6 +127,8 @@ std::vector<Finding> job_faults(const machine::Inventory& inventory, const JobRe
 Verdict judge_run(const results::NodeResults& node) {
   Verdict verdict;
   if (auto stalled = unfinished_survey(node.inventory)) verdict.findings.push_back(std::move(*stalled));
+  const std::vector<Finding> outvoted = disagreements(node);
+  verdict.findings.insert(verdict.findings.end(), outvoted.begin(), outvoted.end());
   for (const auto& result : node.jobs) {
     auto findings = job_faults(node.inventory, result);
     if (findings.empty()) {
@@ -101,6 +136,7 @@ Verdict judge_run(const results::NodeResults& node) {
           finding_about(node.inventory, result.job.device, Status::pass, "completed", result.job.key));
       ran.message = fmt::format("{} ran to its end. Its speed was not judged.", job_name(result.job));
     }
+    std::ranges::move(slowdowns(node.inventory, result), std::back_inserter(findings));
     verdict.findings.insert(verdict.findings.end(), findings.begin(), findings.end());
   }
   return verdict;

@@ -11,8 +11,9 @@ namespace gpuvet::judge {
 /// all is an error. Empty for a job that went well.
 std::vector<Finding> job_faults(const machine::Inventory& inventory, const results::JobResult& result);
 
-/// The verdict of `run`, `exec` and `benchmark run`: whether each job ran and gave right answers. Speeds are not
-/// judged, since a suite's sizes need not be ones at which a limit can be reached.
+/// The verdict of `run`, `exec` and `benchmark run`: whether each job ran and gave right answers, with a warning for
+/// heat and the power brake. Speeds are not judged, since a suite's sizes need not be ones at which a limit can be
+/// reached.
 Verdict judge_run(const results::NodeResults& node);
 
 }  // namespace gpuvet::judge

@@ -13,6 +13,12 @@
 namespace gpuvet::report {
 namespace {
 
+/// Counts are whole, and look it.
+std::string value_text(const Figure& figure) {
+  const bool is_count = !figure.interval && std::abs(figure.value) < 1000 && figure.value == std::round(figure.value);
+  return is_count ? fmt::format("{:.0f}", figure.value) : format_figure(figure.value);
+}
+
 std::string figures_text(const results::JobResult& result) {
   const auto name = [&](const Figure& figure) {
     return printable(results::run_count(result.job) > 1 ? fmt::format("{}/{}", figure.run, figure.metric)
@@ -26,7 +32,7 @@ std::string figures_text(const results::JobResult& result) {
   }
   std::string text;
   for (const Figure& figure : result.figures) {
-    std::string line = fmt::format("{:<{}}  {:>10} {:<{}}", name(figure), name_width, format_figure(figure.value),
+    std::string line = fmt::format("{:<{}}  {:>10} {:<{}}", name(figure), name_width, value_text(figure),
                                    printable(figure.unit), unit_width);
     if (figure.interval) {
       line += fmt::format("  95%: {} to {}", format_figure(figure.interval->low), format_figure(figure.interval->high));

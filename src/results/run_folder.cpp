@@ -31,7 +31,8 @@ fs::path create_numbered(const std::string& stem, int first) {
 
 std::set<std::string> top_level_names(bool flat) {
   if (flat) return {"run.json", "sb-run.log", "verdict.json", "inventory.json", "results-summary.json", "benchmarks"};
-  return {"run.json", "sb-run.log", "verdict.json", "sb.config.yaml", "hostfile", "results-summary.jsonl", "nodes"};
+  return {"run.json",       "sb-run.log", "verdict.json",          "drill.json",
+          "sb.config.yaml", "hostfile",   "results-summary.jsonl", "nodes"};
 }
 
 /// Ours or SuperBench's.

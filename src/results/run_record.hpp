@@ -20,7 +20,7 @@ enum class RunState { running, complete, interrupted };
 struct RunRecord {
   /// The release of gpuvet that began the run.
   std::string version;
-  /// "check", "run", "exec" or "benchmark run".
+  /// "check", "check --drill", "run", "exec" or "benchmark run".
   std::string command;
   /// The command's own, for judging the run again.
   Json options = Json::object();

@@ -83,6 +83,8 @@ TESTS = {
         }
     ),
     "mem-bw": SimulatedTest({"host_to_gpu": Figure("h2d_bw", 55, "GB/s"), "gpu_to_host": Figure("d2h_bw", 55, "GB/s")}),
+    "gpu-exact": SimulatedTest({"sm_coverage": Figure("sm_coverage", 100, "%")}),
+    "gpu-memtest": SimulatedTest({"memory_coverage": Figure("coverage", 97, "%")}),
     "tensor-flops:sustained": SimulatedTest(
         {"tensor_sustained": Figure("sustained_flops", 820, "TFLOPS")}, {"rates": ["sustained"]}
     ),
@@ -113,7 +115,16 @@ TESTS = {
     ),
 }
 FIGURES = {name: figure for test in TESTS.values() for name, figure in test.figures.items()}
-SKIPPABLE = {"gpu-copy-bw", "gemm-flops", "kernel-launch", "cpu-stream", "cpu-hpl", "cpu-memory-bw-latency"}
+SKIPPABLE = {
+    "gpu-exact",
+    "gpu-memtest",
+    "gpu-copy-bw",
+    "gemm-flops",
+    "kernel-launch",
+    "cpu-stream",
+    "cpu-hpl",
+    "cpu-memory-bw-latency",
+}
 FAULTS = [f"{what} {when}" for what in ("crash", "hang") for when in ("in set-up", "at work", "after its figures")]
 # It has said `end`, and exits well once it is cancelled.
 FAULTS.append("linger")

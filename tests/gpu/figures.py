@@ -11,10 +11,15 @@ def assert_clean(outcome):
     assert not outcome.messages("problem")
 
 
+def own_metrics(outcome):
+    """Without those that every GPU job gains."""
+    return {name for name in outcome.metrics if "usage_" not in name}
+
+
 def assert_reports(outcome, measured, derived=()):
     """Exactly these metrics; those that are `measured` with their samples, interval and telemetry."""
     assert_clean(outcome)
-    assert set(outcome.metrics) == {"return_code", *measured, *derived}
+    assert own_metrics(outcome) == {"return_code", *measured, *derived}
     for name in (*measured, *derived):
         assert outcome.metrics[name] > 0, name
     for name in measured:

@@ -2,14 +2,14 @@
 
 import re
 
-from .figures import BRIEFLY, assert_measured, assert_reports
+from .figures import BRIEFLY, assert_measured, assert_reports, own_metrics
 
 
 def test_kernel_launch_makes_its_steps_in_each_run(run):
     outcome = run("kernel-launch --num_warmup 10 --num_steps 2000 --interval 0 --run_count 2")
     assert outcome.exit_code == 0, outcome.output
     assert outcome.metrics.pop("return_code") == 0
-    assert set(outcome.metrics) == {"0/event_time", "0/wall_time", "1/event_time", "1/wall_time"}
+    assert own_metrics(outcome) == {"0/event_time", "0/wall_time", "1/event_time", "1/wall_time"}
     figures = [event for event in outcome.events if event["event"] == "figure"]
     assert [figure["run"] for figure in figures] == [0, 0, 1, 1]
     for figure in figures:

@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 
-from .figures import BRIEFLY, assert_clean, assert_reports
+from .figures import BRIEFLY, assert_clean, assert_reports, own_metrics
 
 # Not a whole number of the kernels' 16-byte words, nor of the checker's 8-byte ones.
 ODD_SIZE = 1_000_003
@@ -106,5 +106,5 @@ def test_a_waived_nvbandwidth_case_is_code_1_and_keeps_the_others(run):
     assert outcome.exit_code == 3, outcome.output
     assert outcome.metrics.pop("return_code") == 1
     kept = {f"{before}_cpu0_gpu0_bw", f"{before}_sum_bw", f"{after}_gpu0_gpu0_bw", f"{after}_sum_bw"}
-    assert set(outcome.metrics) == kept
+    assert own_metrics(outcome) == kept
     assert f"{waived} needs two GPUs" in " ".join(outcome.output.split())

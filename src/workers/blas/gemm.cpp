@@ -168,6 +168,11 @@ void Gemm::fill_inputs() const {
   check_launch();
 }
 
+void Gemm::draw(std::uint64_t seed) {
+  seed_ = seed;
+  fill_inputs();
+}
+
 void Gemm::launch() const {
   const Way& way = ways_.at(chosen_);
   if (!way.algorithm) {
@@ -181,6 +186,18 @@ void Gemm::launch() const {
                        layout.a.get(), b_.data(), layout.b.get(), &zero, d_.data(), layout.d.get(), d_.data(),
                        layout.d.get(), &*way.algorithm, blas_.workspace.data(), blas_.workspace.bytes(), stream()),
         "multiply");
+}
+
+void Gemm::launch_spot_check(Tally* tally) const {
+  const Layout& layout = *ways_.at(chosen_).layout;
+  const Product product{.a = {a_.data(), format_.a, shape_.m, layout.a_depth_contiguous},
+                        .b = {b_.data(), format_.b, shape_.n, layout.b_depth_contiguous},
+                        .depth = shape_.k,
+                        .batch = shape_.matrices(),
+                        .d = d_.data(),
+                        .d_type = format_.d,
+                        .tolerance = format_.tolerance * std::max(1.0, static_cast<double>(shape_.k) / 16384)};
+  gpu::launch_spot_check(product, seed_, tally, stream());
 }
 
 Seconds Gemm::time(std::int64_t calls) const {
@@ -206,16 +223,7 @@ void Gemm::verify(sdk::Job& job) {
     fill_inputs();
     launch();
   }
-  const Layout& layout = *ways_.at(chosen_).layout;
-  const Product product{.a = {a_.data(), format_.a, shape_.m, layout.a_depth_contiguous},
-                        .b = {b_.data(), format_.b, shape_.n, layout.b_depth_contiguous},
-                        .depth = shape_.k,
-                        .batch = shape_.matrices(),
-                        .d = d_.data(),
-                        .d_type = format_.d,
-                        .tolerance = format_.tolerance * std::max(1.0, static_cast<double>(shape_.k) / 16384)};
-  const auto tally =
-      result_of<Tally>(stream(), [&](Tally* found) { launch_spot_check(product, seed_, found, stream()); });
+  const auto tally = result_of<Tally>(stream(), [&](Tally* found) { launch_spot_check(found); });
   if (tally.wrong > 0)
     job.mismatch(fmt::format("{} is wrong, first at element {}", what, tally.first_wrong), tally.wrong);
 }

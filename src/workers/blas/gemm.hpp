@@ -35,6 +35,16 @@ class Gemm {
   std::size_t ways() const { return ways_.size(); }
   void choose(std::size_t way) { chosen_ = way; }
 
+  const Buffer& a() const { return a_; }
+  const Buffer& b() const { return b_; }
+  const Buffer& d() const { return d_; }
+  /// Gives A and B new data.
+  void draw(std::uint64_t seed);
+
+  /// Queues one product.
+  void launch() const;
+  /// Queues a check of a sample of the last product against plain FP64 arithmetic.
+  void launch_spot_check(Tally* tally) const;
   /// Of `calls` products, back to back.
   Seconds time(std::int64_t calls) const;
 
@@ -65,7 +75,6 @@ class Gemm {
   void add_ways(bool a_depth_contiguous, bool b_depth_contiguous, int most);
   void add_cluster_variants(Way favourite);
   void fill_inputs() const;
-  void launch() const;
   unsigned long long checksum() const;
 
   const Blas& blas_;

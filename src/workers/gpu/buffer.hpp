@@ -50,14 +50,37 @@ std::vector<T> download(const Buffer& buffer, cudaStream_t stream) {
   return values;
 }
 
-/// Hands `launch` a T{} in device memory, and gives what its kernels made of it.
+/// A T{} in device memory, for kernels to count in.
+template <class T>
+class Counter {
+ public:
+  explicit Counter(cudaStream_t stream) : stream_(stream) { reset(); }
+
+  T* get() const { return memory_.data<T>(); }
+  /// Waits for the stream, gives what its kernels made of the T{}, and starts again.
+  T take() {
+    check_launch();
+    const T result = download<T>(memory_, stream_).front();
+    reset();
+    return result;
+  }
+
+ private:
+  void reset() const {
+    const T initial{};
+    copy_and_wait(memory_.data(), &initial, sizeof initial, stream_);
+  }
+
+  cudaStream_t stream_;
+  Buffer memory_ = Buffer::on_device(sizeof(T));
+};
+
+/// Hands `launch` a Counter's memory, and gives what its kernels made of it.
 template <class T, class Launch>
 T result_of(cudaStream_t stream, const Launch& launch) {
-  const T initial{};
-  const Buffer result = upload(std::span(&initial, 1), stream);
-  launch(result.data<T>());
-  check_launch();
-  return download<T>(result, stream).front();
+  Counter<T> counter(stream);
+  launch(counter.get());
+  return counter.take();
 }
 
 }  // namespace gpuvet::gpu

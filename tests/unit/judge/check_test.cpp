@@ -42,7 +42,7 @@ class TimedCheck {
       catalogue.push_back({.name = test.benchmark(), .parameters = {{.name = "max_time"}}});
     }
     while (now < setup.budget.count()) {
-      const Round round = next_check_round(setup, catalogue, node, setup.budget - Seconds(now));
+      const Round round = next_check_round(setup, check_tests(), catalogue, node, setup.budget - Seconds(now));
       if (round.empty()) break;
       for (const Stage& stage : round) run_stage(stage);
       rounds.push_back(round);
@@ -94,7 +94,8 @@ class TimedCheck {
   }
 
   void add_figures(std::vector<Event>& written, const CheckTest& test, const PlannedJob& job) const {
-    const std::map<Part, std::string> units{{Part::compute, "TFLOPS"}, {Part::sm, "%"}, {Part::launch, "ms"}};
+    const std::map<Part, std::string> units{
+        {Part::compute, "TFLOPS"}, {Part::sm, "%"}, {Part::launch, "ms"}, {Part::coverage, "%"}};
     for (const std::string& uuid : subjects_of(test, node.inventory)) {
       if (!is_given(job, uuid)) continue;
       for (const Gauge& gauge : test.gauges) {

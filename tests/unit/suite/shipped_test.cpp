@@ -19,8 +19,9 @@ std::vector<BenchmarkSpec> catalogue_of(const std::vector<std::string>& names) {
 
 TEST(BuiltInSuites, DefaultCoversEveryGpuAndTakesHostLinksInTurn) {
   const std::vector<std::string> names = {
-      "gemm-flops",  "cublaslt-gemm", "tensor-flops",          "gpu-stream", "kernel-launch", "mem-bw", "gpu-copy-bw",
-      "nvbandwidth", "cpu-stream",    "cpu-memory-bw-latency", "cpu-hpl"};
+      "gemm-flops", "cublaslt-gemm", "tensor-flops",          "gpu-stream", "kernel-launch",
+      "mem-bw",     "gpu-copy-bw",   "nvbandwidth",           "gpu-exact",  "gpu-memtest",
+      "gpu-burn",   "cpu-stream",    "cpu-memory-bw-latency", "cpu-hpl"};
   const Suite suite = load_suite(find_suite("default"), {}, catalogue_of(names));
   EXPECT_EQ(keys_of(suite), names);
   EXPECT_THAT(suite.warnings, IsEmpty());
@@ -30,7 +31,7 @@ TEST(BuiltInSuites, DefaultCoversEveryGpuAndTakesHostLinksInTurn) {
     EXPECT_EQ(stage.order == Order::in_turn, stage.jobs.at(0).key == "mem-bw");
     EXPECT_TRUE(stage.jobs.at(0).timeout_s.has_value());
   }
-  EXPECT_THAT(jobs, ElementsAre(8, 8, 8, 1, 8, 8, 1, 1, 1, 1, 1));
+  EXPECT_THAT(jobs, ElementsAre(8, 8, 8, 1, 8, 8, 1, 1, 8, 8, 1, 1, 1, 1));
 }
 
 TEST(BuiltInSuites, HostRunsTheCpuBenchmarks) {

@@ -6,12 +6,6 @@
 
 namespace gpuvet::gpu {
 
-__device__ inline std::uint32_t sm_id() {
-  std::uint32_t id;
-  asm volatile("mov.u32 %0, %%smid;" : "=r"(id));
-  return id;
-}
-
 #define GPUVET_TILE(d) "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
 #define GPUVET_4_TILES(d, i) GPUVET_TILE(d[i]), GPUVET_TILE(d[i + 1]), GPUVET_TILE(d[i + 2]), GPUVET_TILE(d[i + 3])
 #define GPUVET_16_TILES(d) GPUVET_4_TILES(d, 0), GPUVET_4_TILES(d, 4), GPUVET_4_TILES(d, 8), GPUVET_4_TILES(d, 12)

@@ -30,6 +30,12 @@ __device__ T warp_sum(T value) {
   return value;
 }
 
+__device__ inline std::uint32_t sm_id() {
+  std::uint32_t id;
+  asm volatile("mov.u32 %0, %%smid;" : "=r"(id));
+  return id;
+}
+
 /// The same clock on every SM.
 __device__ inline std::uint64_t nanoseconds() {
   std::uint64_t time;
