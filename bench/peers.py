@@ -30,7 +30,7 @@ def stream(table: Table, gpuvet: Path, peer: Path) -> None:
 
 
 def host_link(table: Table, gpuvet: Path, peer: Path, runs: int) -> None:
-    """Other tenants slow a host's link by up to a fifth for seconds, so the runs alternate, and the best of each is compared."""
+    """Other tenants slow a link by up to a fifth for seconds, so runs alternate, and the best of each counts."""
     tests = [f"{way}_memcpy_{engine}" for engine in ("ce", "sm") for way in ("host_to_device", "device_to_host")]
     copies = [f"{way}_by_{engine}" for engine in ("dma", "sm") for way in ("cpu_to_gpu0", "gpu0_to_cpu")]
     theirs: dict[str, list[float]] = defaultdict(list)

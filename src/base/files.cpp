@@ -32,14 +32,6 @@ std::optional<std::string> read_bytes(const fs::path& path, std::size_t max_byte
   return bytes;
 }
 
-/// By its BOM, or without one by the zero half of a first character that is ASCII.
-const char* utf16_encoding(std::string_view bytes) {
-  if (bytes.size() < 2) return nullptr;
-  if (bytes.starts_with("\xFF\xFE") || (bytes[0] != 0 && bytes[1] == 0)) return "UTF-16LE";
-  if (bytes.starts_with("\xFE\xFF") || (bytes[0] == 0 && bytes[1] != 0)) return "UTF-16BE";
-  return nullptr;
-}
-
 std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
   iconv_t opened = iconv_open("UTF-8", encoding);
   if (reinterpret_cast<std::intptr_t>(opened) == -1) return std::nullopt;
@@ -66,6 +58,13 @@ std::string with_unix_line_ends(std::string_view text) {
 }
 
 }  // namespace
+
+const char* utf16_encoding(std::string_view bytes) {
+  if (bytes.size() < 2) return nullptr;
+  if (bytes.starts_with("\xFF\xFE") || (bytes[0] != 0 && bytes[1] == 0)) return "UTF-16LE";
+  if (bytes.starts_with("\xFE\xFF") || (bytes[0] == 0 && bytes[1] != 0)) return "UTF-16BE";
+  return nullptr;
+}
 
 std::string read_user_text(const fs::path& path, std::size_t max_bytes) {
   auto text = read_bytes(path, max_bytes);

@@ -13,6 +13,9 @@ namespace fs = std::filesystem;
 /// Throws InputError, naming the file, if it is unreadable, binary or larger than `max_bytes`.
 std::string read_user_text(const fs::path& path, std::size_t max_bytes);
 
+/// iconv's name for a text that is UTF-16, by its BOM or the zero half of a first character that is ASCII; else null.
+const char* utf16_encoding(std::string_view bytes);
+
 /// The bytes of a file, or none if it cannot be read. For /sys, /proc and gpuvet's own files.
 std::optional<std::string> read_if_readable(const fs::path& path);
 

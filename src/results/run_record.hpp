@@ -32,6 +32,7 @@ struct RunRecord {
 
   /// As in SuperBench, `exec` has no nodes/ level.
   bool is_flat() const { return command == "exec"; }
+  bool is_drill() const { return command == "check --drill"; }
   /// Where the node's files are, in the run folder `root`.
   fs::path node_folder(const fs::path& root) const { return is_flat() ? root : root / "nodes" / node; }
 };

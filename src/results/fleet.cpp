@@ -1,0 +1,168 @@
+#include "results/fleet.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <system_error>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "base/user_lines.hpp"
+#include "results/fleet_builder.hpp"
+#include "results/load.hpp"
+#include "results/superbench.hpp"
+
+namespace gpuvet::results {
+namespace {
+
+using Kind = FleetProblem::Kind;
+
+/// For one node. 100,000 metrics take a tenth of it.
+constexpr std::size_t max_result_bytes = 64 * mib;
+/// Enough for collected/<node>/outputs/<time>.
+constexpr int max_depth = 4;
+
+bool is_there(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+fs::path folder_of(const fs::path& file) { return fs::absolute(file).lexically_normal().parent_path(); }
+
+/// None if the folder is not one of our runs, or its record is damaged.
+std::optional<RunRecord> record_in(const fs::path& root) {
+  try {
+    return is_there(root / "run.json") ? std::optional(read_record(root)) : std::nullopt;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+class FleetReader {
+ public:
+  void read(const fs::path& path) {
+    std::error_code error;
+    const auto status = fs::status(path, error);
+    if (error) throw InputError(fmt::format("cannot read {}: {}", path.string(), error.message()));
+    if (!fs::is_directory(status)) {
+      guarded(path, [&] { read_file(path); });
+    } else if (!read_folder(path, max_depth)) {
+      builder_.add({Kind::empty, path.string(), "", "there is no results-summary.jsonl in it"});
+    }
+  }
+
+  Fleet finish() { return builder_.finish(); }
+
+ private:
+  /// One file that cannot be read costs only its own nodes.
+  void guarded(const fs::path& path, const std::function<void()>& reading) {
+    try {
+      reading();
+    } catch (const UnreadableFile& error) {
+      builder_.add({Kind::unreadable, path.string(), "", error.what()});
+    }
+  }
+
+  /// Whether it held any run.
+  bool read_folder(const fs::path& folder, int depth) {
+    const bool is_ours = is_there(folder / "run.json");
+    const auto record = record_in(folder);
+    // A resumed run that was killed has the summary of its first try.
+    const bool is_stale = record && record->state == RunState::running;
+    for (const char* name : {"results-summary.jsonl", "results-summary.json"}) {
+      if (is_stale || !is_there(folder / name)) continue;
+      guarded(folder / name, [&] { read_file(folder / name); });
+      return true;
+    }
+    if (is_ours) read_events(folder);
+    if (is_ours || depth == 0) return is_ours;
+
+    std::vector<fs::path> inner;
+    std::error_code error;
+    for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+      if (std::error_code ignored; entry->is_directory(ignored)) inner.push_back(entry->path());
+    }
+    if (error) builder_.add({Kind::unreadable, folder.string(), "", error.message()});
+    std::ranges::sort(inner);
+    bool found = static_cast<bool>(error);
+    for (const fs::path& path : inner) found = read_folder(path, depth - 1) || found;
+    return found;
+  }
+
+  /// Of a run that was killed before it wrote its summary.
+  void read_events(const fs::path& root) {
+    try {
+      const Run run = load_run(root);
+      if (refuse_drill(run.record, root)) return;
+      builder_.add(dump_json(merge_summary(run.node.jobs)),
+                   {run.record.node, root.string(), root, run.record.node_folder(root)});
+      if (run.record.state != RunState::running) return;
+      builder_.add({Kind::unreadable, root.string(), run.record.node, "the run was killed, or is still going"});
+    } catch (const InputError& error) {
+      builder_.add({Kind::unreadable, root.string(), "", error.what()});
+    }
+  }
+
+  bool refuse_drill(const RunRecord& record, const fs::path& place) {
+    if (!record.is_drill()) return false;
+    builder_.add({Kind::unreadable, place.string(), record.node, "it is from a drill, whose faults are planted"});
+    return true;
+  }
+
+  void read_file(const fs::path& path) {
+    const fs::path folder = folder_of(path);
+    const bool is_summary = path.filename().string().starts_with("results-summary.json");
+    const auto record = is_summary ? record_in(folder) : std::nullopt;
+    if (record && refuse_drill(*record, path)) return;
+
+    UserLines lines(path, max_result_bytes);
+    bool is_empty = true;
+    while (const auto line = lines.next()) {
+      if (trim(*line).empty()) continue;
+      if (std::exchange(is_empty, false) && trim(*line) == "{") {
+        read_one_node(lines, path, record);
+        return;
+      }
+      FleetNode* node = builder_.add(*line, {.place = fmt::format("{}:{}", path.string(), lines.number())});
+      if (node == nullptr || !is_summary) continue;
+      // A name from a file must not lead out of the run's folder.
+      const bool is_plain_name = node->name.find('/') == std::string::npos && node->name != "..";
+      if (is_plain_name && is_there(folder / "nodes" / node->name)) node->folder = folder / "nodes" / node->name;
+      if (record || !node->folder.empty()) node->run = folder;
+    }
+    if (is_empty) builder_.add({Kind::empty, path.string() + ":1", record ? record->node : "", "the file is empty"});
+  }
+
+  /// The indented results-summary.json of `exec`, or of one node of a run, which is named by its folder.
+  void read_one_node(UserLines& lines, const fs::path& path, const std::optional<RunRecord>& record) {
+    const std::string place = fmt::format("{}:{}", path.string(), lines.number());
+    std::string json = "{";
+    for (auto line = lines.next(); line && json.size() <= max_result_bytes; line = lines.next()) json += *line;
+    const fs::path folder = folder_of(path);
+    const bool is_in_run = folder.parent_path().filename() == "nodes";
+    const fs::path run = is_in_run ? folder.parent_path().parent_path() : folder;
+    if (const auto outer = is_in_run ? record_in(run) : std::nullopt; outer && refuse_drill(*outer, path)) return;
+    builder_.add(json, {record ? record->node : folder.filename().string(), place, run, folder});
+  }
+
+  FleetBuilder builder_;
+};
+
+}  // namespace
+
+std::string FleetProblem::text() const {
+  return fmt::format("{}: {}{}", place, node.empty() ? "" : fmt::format("node '{}': ", printable(node)), cause);
+}
+
+Fleet read_fleet(const std::vector<fs::path>& paths) {
+  FleetReader reader;
+  for (const fs::path& path : paths) reader.read(path);
+  Fleet fleet = reader.finish();
+  if (!fleet.nodes.empty()) return fleet;
+  if (fleet.problems.empty()) throw InputError("no results were named");
+  const std::size_t others = fleet.problems.size() - 1;
+  throw InputError(fleet.problems.front().text() + (others > 0 ? fmt::format(" (and {} more)", others) : ""));
+}
+
+}  // namespace gpuvet::results
