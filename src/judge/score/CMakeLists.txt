@@ -1,0 +1,1 @@
+gpuvet_library(score gpuvet_results gpuvet_suite)
