@@ -88,7 +88,8 @@ void Recorder::close(const PlannedJob& job) {
   results::JobResult& result = *std::ranges::find_if(
       node_.jobs, [&](const results::JobResult& planned) { return planned.job.folder == job.folder; });
   // Those of an attempt that was interrupted.
-  state.events.insert(state.events.begin(), result.mismatches.begin(), result.mismatches.end());
+  const std::vector<Event> earlier = results::lasting_events(result);
+  state.events.insert(state.events.begin(), earlier.begin(), earlier.end());
   result = results::collect(job, state.events);
   results::write_job_files(node_folder_, result);
 

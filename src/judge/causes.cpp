@@ -114,7 +114,11 @@ std::optional<Cause> users_so_far(const results::NodeResults& node, const std::s
       if (auto users = other_users(*gpu, figure.telemetry.other_processes)) return users;
     }
   }
-  return possible_users(*gpu, gpu->processes);
+  if (auto users = other_users(*gpu, gpu->processes)) return users;
+  // What is left is the MPS server, whose clients show only by the memory that they hold.
+  machine::Gpu unlisted = *gpu;
+  unlisted.processes.clear();
+  return hidden_user(unlisted);
 }
 
 std::optional<Cause> lowered_power_limit(const machine::Gpu& gpu) {

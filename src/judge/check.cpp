@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "judge/agreement.hpp"
 #include "judge/causes.hpp"
 #include "judge/check_timing.hpp"
 #include "judge/figure_finding.hpp"
@@ -15,6 +14,7 @@
 #include "judge/presence.hpp"
 #include "judge/subject.hpp"
 #include "protocol/return_code.hpp"
+#include "results/agreement.hpp"
 
 namespace gpuvet::judge {
 namespace {
@@ -143,10 +143,9 @@ std::vector<Finding> judge_test(const CheckSetup& setup, const CheckTest& test, 
 }
 
 Verdict judge_check(const CheckSetup& setup, const results::NodeResults& node, bool interrupted) {
-  const results::NodeResults ordered = in_fixed_order(node);
+  const results::NodeResults ordered = results::with_disagreements(in_fixed_order(node));
   Verdict verdict{.findings = presence_findings(ordered.inventory, setup.expect_gpus)};
   for (const auto& test : check_tests()) append(verdict.findings, judge_test(setup, test, ordered, interrupted));
-  append(verdict.findings, disagreements(ordered));
   if (interrupted && std::ranges::count(verdict.findings, "interrupted", &Finding::code) == 0) {
     verdict.findings.push_back(cut_short(ordered.inventory));
   }

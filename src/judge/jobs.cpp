@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <set>
 
-#include "judge/agreement.hpp"
+#include "base/text.hpp"
 #include "judge/causes.hpp"
 #include "judge/presence.hpp"
 #include "judge/subject.hpp"
 #include "protocol/return_code.hpp"
+#include "results/agreement.hpp"
 
 namespace gpuvet::judge {
 namespace {
@@ -51,6 +52,24 @@ EndingText describe(Ending ending) {
   return {"worker-crashed", "crashed", "Read the job's output.log, and look for Xid lines in the kernel log."};
 }
 
+void describe_disagreement(Finding& finding, const machine::Inventory& inventory, const Json& others) {
+  std::set<std::string> names;
+  for (const Json& other : others) {
+    if (other.is_string()) names.insert(subject_name(inventory, other.get<std::string>()));
+  }
+  const Json work = finding.detail.value("work", Json());
+  finding.code = "gpus-disagree";
+  finding.message =
+      fmt::format("In {}, it got another result than {} from the same work ({}).", finding.check,
+                  join({names.begin(), names.end()}, ", "), work.is_string() ? work.get<std::string>() : "");
+  if (finding.detail.value("outvoted", Json()) == true) {
+    finding.cause = "Most GPUs of this model agree, so this one computed wrongly.";
+  } else {
+    finding.cause = "One of them at least computed wrongly, and there is no majority to say which.";
+    finding.action = "Run the same work on a third GPU of this model, and compare the answers in events.jsonl.";
+  }
+}
+
 Finding wrong_answer(const machine::Inventory& inventory, const JobResult& result, const Mismatch& mismatch) {
   Finding finding = finding_about(inventory, mismatch.device.empty() ? result.job.device : mismatch.device,
                                   Status::fail, "wrong-answer", result.job.key);
@@ -70,6 +89,7 @@ Finding wrong_answer(const machine::Inventory& inventory, const JobResult& resul
   }
   finding.cause = "The hardware computed, stored or carried data wrongly.";
   finding.action = "Take the part out of service, and send the run folder to its vendor.";
+  if (const Json others = said("disagrees_with"); others.is_array()) describe_disagreement(finding, inventory, others);
   if (const Json replay = said("replay"); replay.is_string()) {
     const std::string device = finding.device.empty() ? "" : "CUDA_VISIBLE_DEVICES=" + finding.device + " ";
     finding.action += fmt::format(" To replay it: {}gpuvet benchmark run {} {}", device, result.job.benchmark,
@@ -127,9 +147,8 @@ std::vector<Finding> job_faults(const machine::Inventory& inventory, const JobRe
 Verdict judge_run(const results::NodeResults& node) {
   Verdict verdict;
   if (auto stalled = unfinished_survey(node.inventory)) verdict.findings.push_back(std::move(*stalled));
-  const std::vector<Finding> outvoted = disagreements(node);
-  verdict.findings.insert(verdict.findings.end(), outvoted.begin(), outvoted.end());
-  for (const auto& result : node.jobs) {
+  const results::NodeResults compared = results::with_disagreements(node);
+  for (const auto& result : compared.jobs) {
     auto findings = job_faults(node.inventory, result);
     if (findings.empty()) {
       Finding& ran = findings.emplace_back(

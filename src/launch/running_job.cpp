@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "launch/job_command.hpp"
+#include "machine/health_history.hpp"
 #include "protocol/request.hpp"
 #include "protocol/return_code.hpp"
 
@@ -25,7 +26,7 @@ constexpr int last_reads = 256;
 
 RunningJob::RunningJob(const PlannedJob& job, const NodeContext& node, bool wait_for_go, Listener& listener)
     : job_(job), listener_(listener), wait_for_go_(wait_for_go) {
-  record(Launched{unix_time()});
+  record(Launched{.time = unix_time(), .boot_id = machine::read_boot_id()});
   auto command = job_command(job, node);
   if (const auto* obstacle = std::get_if<Problem>(&command)) {
     close({.ending = Ending::not_started, .return_code = obstacle->return_code, .message = obstacle->message});

@@ -22,7 +22,6 @@ Json fields(const Ready& ready) { return {{"event", "ready"}, {"time", json_or_n
 Json fields(const Progress& progress) { return {{"event", "progress"}, {"message", progress.message}}; }
 Json fields(const Note& note) { return {{"event", "note"}, {"message", note.message}}; }
 Json fields(const End& /*event*/) { return {{"event", "end"}}; }
-Json fields(const Launched& launched) { return {{"event", "launched"}, {"time", launched.time}}; }
 
 Json fields(const Figure& figure) {
   Json object{{"event", "figure"},
@@ -51,6 +50,12 @@ Json fields(const Mismatch& mismatch) {
 Json fields(const Answer& answer) {
   Json object{{"event", "answer"}, {"name", answer.name}, {"digest", answer.digest}};
   add_unless_empty(object, "device", answer.device);
+  return object;
+}
+
+Json fields(const Launched& launched) {
+  Json object{{"event", "launched"}, {"time", launched.time}};
+  add_unless_empty(object, "boot_id", launched.boot_id);
   return object;
 }
 
@@ -121,7 +126,7 @@ Event event_from_json(const Json& object) {
         .return_code = code == 0 ? return_code::exception : code, .message = text("message"), .device = text("device")};
   }
   if (kind == "end") return End{};
-  if (kind == "launched") return Launched{.time = object.at("time").get<double>()};
+  if (kind == "launched") return Launched{.time = object.at("time").get<double>(), .boot_id = text("boot_id")};
   if (kind == "closed") {
     return Closed{.time = object.at("time").get<double>(),
                   .ending = value_named<Ending>(text("ending"), ending_names, "ending"),

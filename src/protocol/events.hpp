@@ -86,6 +86,8 @@ struct End {};
 /// Written by the supervisor, never accepted from a worker: the first line of events.jsonl.
 struct Launched {
   double time = 0;
+  /// The kernel's, which changes when the machine restarts. Empty if it cannot be read.
+  std::string boot_id = {};
 };
 
 enum class Ending {

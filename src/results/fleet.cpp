@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "base/user_lines.hpp"
+#include "results/agreement.hpp"
 #include "results/fleet_builder.hpp"
 #include "results/load.hpp"
 #include "results/superbench.hpp"
@@ -95,7 +96,7 @@ class FleetReader {
     try {
       const Run run = load_run(root);
       if (refuse_drill(run.record, root)) return;
-      builder_.add(dump_json(merge_summary(run.node.jobs)),
+      builder_.add(dump_json(merge_summary(with_disagreements(run.node).jobs)),
                    {run.record.node, root.string(), root, run.record.node_folder(root)});
       if (run.record.state != RunState::running) return;
       builder_.add({Kind::unreadable, root.string(), run.record.node, "the run was killed, or is still going"});

@@ -21,7 +21,16 @@ void take(JobResult& result, const Figure& figure) {
   result.problems.push_back({return_code::invalid_result, fmt::format("{} belongs to run {}, which was not asked for",
                                                                       printable(figure.metric), figure.run)});
 }
-void take(JobResult& result, const Launched& launched) { result.launched = launched; }
+/// A planned restart stops gpuvet in good order, and then the attempt before this one is not seen here.
+void take(JobResult& result, const Launched& launched) {
+  const std::string earlier_boot = result.launched ? result.launched->boot_id : "";
+  if (!earlier_boot.empty() && !launched.boot_id.empty() && earlier_boot != launched.boot_id) {
+    result.problems.push_back({return_code::exception,
+                               "an earlier attempt broke off and the machine has restarted since, so it may have "
+                               "crashed or lost power under this load"});
+  }
+  result.launched = launched;
+}
 void take(JobResult& result, const Ready& ready) { result.ready = ready; }
 void take(JobResult& result, const Closed& closed) { result.closed = closed; }
 void take(JobResult& result, const Mismatch& mismatch) { result.mismatches.push_back(mismatch); }
@@ -77,6 +86,15 @@ const Figure* JobResult::find_figure(std::string_view metric) const {
   const auto found = std::find_if(figures.rbegin(), figures.rend(),
                                   [&](const Figure& figure) { return figure.run == 0 && figure.metric == metric; });
   return found == figures.rend() ? nullptr : &*found;
+}
+
+std::vector<Event> lasting_events(const JobResult& attempt) {
+  std::vector<Event> events(attempt.mismatches.begin(), attempt.mismatches.end());
+  events.insert(events.end(), attempt.answers.begin(), attempt.answers.end());
+  std::ranges::copy_if(attempt.problems, std::back_inserter(events),
+                       [](const Problem& problem) { return problem.return_code != return_code::interrupted; });
+  if (attempt.launched && !attempt.closed) events.emplace_back(*attempt.launched);
+  return events;
 }
 
 JobResult collect(PlannedJob job, const std::vector<Event>& events) {

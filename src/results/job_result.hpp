@@ -40,6 +40,9 @@ struct JobResult {
 /// How many runs the job was asked for.
 std::int64_t run_count(const PlannedJob& job);
 
+/// What still counts of an attempt that was cut short, since trying again must not hide a fault: all but its figures.
+std::vector<Event> lasting_events(const JobResult& attempt);
+
 /// The result that a job's events add up to.
 JobResult collect(PlannedJob job, const std::vector<Event>& events);
 

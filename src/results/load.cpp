@@ -53,8 +53,9 @@ JobResult load_job(const fs::path& node_folder, PlannedJob job) {
   std::error_code error;
   for (int number = 1; fs::exists(folder / fmt::format("attempt-{}", number), error); ++number) {
     for (Event& event : read_events(folder / fmt::format("attempt-{}", number) / "events.jsonl")) {
-      if (std::holds_alternative<Mismatch>(event)) events.push_back(std::move(event));
+      events.push_back(std::move(event));
     }
+    events = lasting_events(collect(job, events));
   }
   for (Event& event : read_events(folder / "events.jsonl")) events.push_back(std::move(event));
   return collect(std::move(job), events);

@@ -7,7 +7,7 @@
 namespace gpuvet::results {
 
 /// From the job's events.jsonl. A last line cut off by a kill is dropped; any other damage is a problem of that job.
-/// Of its earlier attempts only wrong answers count, since a retry must not hide those.
+/// Of its earlier attempts, the lasting_events count.
 JobResult load_job(const fs::path& node_folder, PlannedJob job);
 
 struct Run {

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "results/agreement.hpp"
 #include "results/monitor_summary.hpp"
 #include "results/superbench.hpp"
 
@@ -126,7 +127,12 @@ void write_job_files(const fs::path& node_folder, const JobResult& result) {
 }
 
 void write_summaries(const fs::path& root, const RunRecord& record, const NodeResults& node) {
-  Json summary = merge_summary(node.jobs);
+  const NodeResults compared = with_disagreements(node);
+  for (std::size_t i = 0; i < node.jobs.size(); ++i) {
+    if (compared.jobs[i].mismatches.size() == node.jobs[i].mismatches.size()) continue;
+    write_job_files(record.node_folder(root), compared.jobs[i]);
+  }
+  Json summary = merge_summary(compared.jobs);
   const Json monitored = merge_monitor(record.node_folder(root), node.jobs);
   for (const auto& item : monitored.items()) summary.emplace(item.key(), Json(item.value()));
   write_by_rename(record.node_folder(root) / "results-summary.json", dump_json(summary, 2) + '\n');

@@ -21,7 +21,6 @@ script = json.loads(Path("script.json").read_text()).get(str(part), [])
 figure = {"event": "figure", "metric": "time", "value": 1, "unit": "s"}
 for event in [{"event": "hello", "protocol": 1}, figure, *script, {"event": "end"}]:
     if event == "wait":
-        Path("waiting").touch()
         sys.exit(sys.stdin.read(1) and 0)
     print(json.dumps(event), file=events)
 """
@@ -47,6 +46,19 @@ class BurnIn:
     def script(self, events_by_part):
         (self.gpuvet.folder / "script.json").write_text(json.dumps(events_by_part))
 
+    def answers(self, digests):
+        pairs = zip(digests, self.uuids, strict=True)
+        return [{"event": "answer", "name": "round 1", "digest": digest, "device": uuid} for digest, uuid in pairs]
+
+    def cut(self, stop, *events):
+        """Runs it as far as these events of its sixth job, which will go well the next time."""
+        self.script({5: [*events, {"event": "note", "message": "waiting"}, "wait"]})
+        process = self.gpuvet.start(*self.words)
+        wait_until(lambda: any("waiting" in path.read_text() for path in self.gpuvet.folder.rglob("events.jsonl")))
+        process.send_signal(stop)
+        process.communicate(timeout=30)
+        self.script({})
+
     def requests(self):
         """Those of the first GPU."""
         lines = (self.gpuvet.folder / "log").read_text().splitlines()
@@ -70,31 +82,56 @@ def test_its_jobs_add_up_to_the_time_given_and_each_has_its_own_data(burn_in):
     assert [one["part"] for one in parameters] == list(range(20))
 
 
-def test_a_resumed_one_repeats_only_the_job_that_was_cut_and_keeps_its_fault(burn_in):
-    gpuvet = burn_in.gpuvet
-    burn_in.script({5: [{"event": "mismatch", "message": "once", "device": burn_in.uuids[2]}, "wait"]})
-    process = gpuvet.start(*burn_in.words)
-    wait_until((gpuvet.folder / "waiting").exists)
-    process.send_signal(signal.SIGINT)
-    process.communicate(timeout=30)
-    assert process.returncode == 128 + signal.SIGINT
-    burn_in.script({})
-    done = gpuvet("run", "--resume", "out", "--json")
+def test_a_resumed_one_repeats_only_the_job_that_was_cut_and_keeps_its_faults(burn_in):
+    first, second, third = burn_in.uuids
+    burn_in.cut(
+        signal.SIGINT,
+        {"event": "mismatch", "message": "once", "device": third},
+        {"event": "problem", "message": "it hung", "device": first},
+        *burn_in.answers("abb"),
+    )
+    done = burn_in.gpuvet("run", "--resume", "out", "--json")
     assert [request["parameters"]["part"] for request in burn_in.requests()] == [*range(6), *range(5, 20)]
-    assert (done.returncode, burn_in.findings(done)) == (1, [("fail", "wrong-answer", burn_in.uuids[2])])
+    assert done.returncode == 1
+    assert sorted(burn_in.findings(done)) == sorted(
+        [
+            ("fail", "wrong-answer", third),
+            ("fail", "gpus-disagree", first),
+            ("fail", "gpus-disagree", second),
+            ("error", "job-error", first),
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    ("stop", "restarts", "exit_code"),
+    [(signal.SIGKILL, True, 3), (signal.SIGKILL, False, 0), (signal.SIGTERM, True, 0)],
+)
+def test_a_machine_that_went_down_under_the_load_does_not_pass_by_resuming(burn_in, stop, restarts, exit_code):
+    burn_in.cut(stop)
+    if restarts:
+        burn_in.machine.boot_id = burn_in.machine.boot_id.replace("1", "2")
+        burn_in.machine.environment()
+    for _ in range(2):
+        done = burn_in.gpuvet("run", "--resume", "out", "--json")
+        assert done.returncode == exit_code, done.stderr
+        assert ("the machine has restarted" in done.stdout) == (exit_code == 3)
 
 
 def test_heat_is_a_warning_and_an_outvoted_gpu_fails(burn_in):
     hot = {"event": "figure", "metric": "flops", "value": 1, "unit": "GFLOPS", "device": burn_in.uuids[0]}
     hot["telemetry"] = {"clock_events": [0x40] * 3, "temperature_c": [91] * 3}
-    answers = [
-        {"event": "answer", "name": "round 1", "digest": digest, "device": uuid}
-        for digest, uuid in zip("aba", burn_in.uuids, strict=True)
+    passes = [
+        {"event": "figure", "metric": f"gpu_{gpu}_pass", "value": 1, "device": uuid}
+        for gpu, uuid in enumerate(burn_in.uuids)
     ]
-    burn_in.script({2: [hot], 3: answers})
+    burn_in.script({2: [hot], 3: [*burn_in.answers("aba"), *passes]})
     done = burn_in.gpuvet(*burn_in.words)
     assert done.returncode == 1
     assert burn_in.findings(done) == [
         ("fail", "gpus-disagree", burn_in.uuids[1]),
         ("warn", "overheating", burn_in.uuids[0]),
     ]
+    summary = json.loads((burn_in.gpuvet.folder / "out/results-summary.jsonl").read_text())
+    metrics = ("return_code", "gpu_0_pass", "gpu_1_pass", "gpu_2_pass")
+    assert [summary[f"gpu-burn:tensor,part=3/{name}"] for name in metrics] == [3, 1, 0, 1]

@@ -1,5 +1,7 @@
 """What `gpuvet check` makes of gpu-exact and gpu-memtest."""
 
+import json
+
 import pytest
 from simulation import FAIL, INCOMPLETE, PASS, WARN, Simulation
 
@@ -61,7 +63,10 @@ def test_a_gpu_whose_sms_all_make_the_same_error_is_outvoted(gpuvet, build_dir, 
     checked = simulation.check()
     assert checked.outcome == FAIL
     wrong = checked.the(status="fail")
-    assert (wrong["code"], wrong["device"], wrong["detail"]) == ("gpus-disagree", simulation.uuid(odd), {"work": WORK})
+    assert (wrong["code"], wrong["device"], wrong["detail"]["work"]) == ("gpus-disagree", simulation.uuid(odd), WORK)
+    assert not checked.findings(code="verified", device=simulation.uuid(odd))
+    summary = json.loads((checked.folder / "results-summary.jsonl").read_text())
+    assert [summary[f"gpu-exact/return_code:{gpu}"] for gpu in range(3)] == [3 * (gpu == odd) for gpu in range(3)]
 
 
 def test_of_two_that_disagree_neither_passes_and_each_names_the_other(gpuvet, build_dir):
@@ -93,3 +98,9 @@ def test_the_memory_of_a_gpu_in_use_is_left_alone(pair):
     assert checked.outcome == WARN
     assert checked.devices("gpu-memtest") == [pair.uuid(0)]
     assert "train.py" in checked.the(check="gpu-memtest", status="unchecked", device=pair.uuid(1))["cause"]
+
+
+def test_so_is_that_of_a_gpu_whose_users_hide_behind_mps(pair):
+    pair.set(memory_coverage=97)
+    pair.machine.add_process(1, 4243, "/usr/bin/nvidia-cuda-mps-server", 60 << 30)
+    assert pair.check().devices("gpu-memtest") == [pair.uuid(0)]

@@ -5,11 +5,7 @@
 namespace gpuvet::gpu {
 
 BurnAccount::BurnAccount(sdk::Job& job, Device device, BurnPlan plan)
-    : job_(job),
-      device_(std::move(device)),
-      plan_(std::move(plan)),
-      sensor_(machine::GpuSensor::open(device_.uuid)),
-      series_(plan_.trial.time) {}
+    : job_(job), device_(std::move(device)), plan_(std::move(plan)), sensor_(device_.uuid), series_(plan_.trial.time) {}
 
 void BurnAccount::add(Seconds now, BurnNews news) {
   job_.watch(device_.uuid);
@@ -22,8 +18,7 @@ void BurnAccount::add(Seconds now, BurnNews news) {
         fmt::format("{}--seed {}, {} rounds on {} SMs", flags(), plan_.trial.first_seed, rounds, device_.sm_count),
         digest);
   }
-  series_.add(now, BurnLoad::shape.operations() * static_cast<double>(news.timed_products), news.busy,
-              sensor_ ? std::optional(sensor_->read()) : std::nullopt);
+  series_.add(now, BurnLoad::shape.operations() * static_cast<double>(news.timed_products), news.busy, sensor_.read());
 }
 
 void BurnAccount::give_up(const Problem& problem) {
@@ -55,7 +50,7 @@ void BurnAccount::report(bool ran_to_end) {
   report("max_temperature", series_.max_temperature_c());
   report("throttled", series_.throttled_percent());
   report("power", power_w);
-  const auto limit_w = sensor_ && !has_given_up_ ? sensor_->power_limit_w() : std::nullopt;
+  const auto limit_w = sensor_.power_limit_w();
   if (power_w && limit_w) report("power_ratio", 100 * *power_w / *limit_w);
 }
 

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "machine/gpu_sensor.hpp"
 #include "workers/blas/burn_series.hpp"
 #include "workers/blas/burner.hpp"
+#include "workers/blas/unblocking_sensor.hpp"
 
 namespace gpuvet::gpu {
 
@@ -28,7 +28,7 @@ class BurnAccount {
   sdk::Job& job_;
   Device device_;
   BurnPlan plan_;
-  std::unique_ptr<machine::GpuSensor> sensor_;
+  UnblockingSensor sensor_;
   BurnSeries series_;
   std::set<std::pair<std::string, bool>> told_;
   std::int64_t products_ = 0;

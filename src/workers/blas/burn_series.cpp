@@ -29,15 +29,11 @@ void BurnSeries::add(Seconds now, double operations, Seconds busy, const std::op
   windows_.emplace_back();
 }
 
-void BurnSeries::add_reading(Seconds now, GpuReading reading) {
+void BurnSeries::add_reading(Seconds now, const GpuReading& reading) {
   if (reading.power_w && now >= settling_time_) power_w_.add(*reading.power_w);
   max_temperature_c_ = std::max(max_temperature_c_, reading.temperature_c);
-  std::optional<GpuReading>& kept = windows_.back().reading;
-  if (reading.clock_events) {
-    throttled_percent_.add((*reading.clock_events & harmful_events) != 0 ? 100 : 0);
-    if (kept) *reading.clock_events |= kept->clock_events.value_or(0);
-  }
-  kept = reading;
+  if (reading.clock_events) throttled_percent_.add((*reading.clock_events & harmful_events) != 0 ? 100 : 0);
+  windows_.back().reading = reading;
 }
 
 std::optional<sdk::Measurement> BurnSeries::throughput() const {

@@ -29,7 +29,7 @@ class BurnSeries {
   struct Window {
     double operations = 0;
     Seconds busy{0};
-    /// The last, with all the clock events seen.
+    /// The last.
     std::optional<GpuReading> reading;
   };
   struct Mean {
@@ -40,7 +40,7 @@ class BurnSeries {
     std::optional<double> value() const { return count > 0 ? std::optional(sum / count) : std::nullopt; }
   };
 
-  void add_reading(Seconds now, GpuReading reading);
+  void add_reading(Seconds now, const GpuReading& reading);
 
   Seconds window_time_;
   Seconds settling_time_;

@@ -72,7 +72,7 @@ void report_fault(sdk::Job& job, Fault fault, const std::string& replay) {
 
 std::optional<std::uint64_t> AnswerChain::add(std::uint64_t digest) {
   chain_ = random_word(chain_ ^ digest, rounds_++);
-  return std::has_single_bit(rounds_) ? std::optional(chain_) : std::nullopt;
+  return rounds_ >> std::countr_zero(rounds_) < 16 ? std::optional(chain_) : std::nullopt;
 }
 
 }  // namespace gpuvet::gpu

@@ -51,7 +51,8 @@ void report_fault(sdk::Job& job, Fault fault, const std::string& replay);
 /// The digests of all rounds so far, folded together.
 class AnswerChain {
  public:
-  /// Gives the chain after 1, 2, 4 ... rounds, so that GPUs which got unequally far still have answers in common.
+  /// Gives the chain after each of 16 rounds, and then eight times in each doubling, so that GPUs which got unequally
+  /// far still have answers in common.
   std::optional<std::uint64_t> add(std::uint64_t digest);
   std::int64_t rounds() const { return static_cast<std::int64_t>(rounds_); }
 

@@ -88,14 +88,14 @@ TEST(Trial, AWrongRoundShowsInEveryLaterAnswer) {
   AnswerChain sound;
   AnswerChain faulty;
   std::vector<std::int64_t> answered;
-  for (std::uint64_t round = 1; round <= 20; ++round) {
+  for (std::uint64_t round = 1; round <= 40; ++round) {
     const auto right = sound.add(round);
     const auto wrong = faulty.add(round == 3 ? 2 : round);
     if (!right) continue;
-    answered.push_back(sound.rounds());
+    if (round >= 15) answered.push_back(sound.rounds());
     EXPECT_EQ(right == wrong, round < 3);
   }
-  EXPECT_THAT(answered, testing::ElementsAre(1, 2, 4, 8, 16));
+  EXPECT_THAT(answered, testing::ElementsAre(15, 16, 18, 20, 22, 24, 26, 28, 30, 32, 36, 40));
 }
 
 class CompareOnGpu : public OnGpu {

@@ -61,7 +61,7 @@ TEST_F(RunFolderTest, DamageBeforeTheLastLineNeverPasses) {
   EXPECT_THAT(load().problems.at(0).message, testing::HasSubstr("events.jsonl:2"));
 }
 
-TEST_F(RunFolderTest, OfAnEarlierAttemptOnlyWrongAnswersCount) {
+TEST_F(RunFolderTest, AnEarlierAttemptsWrongAnswersCountAndItsFiguresDoNot) {
   write_events(to_line(figure(5)) + to_line(Mismatch{.message = "bit flip"}));
   set_attempt_aside(record.node_folder(root) / planned().folder);
   EXPECT_TRUE(load().figures.empty());

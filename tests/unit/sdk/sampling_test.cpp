@@ -184,8 +184,8 @@ TEST(Intervals, LoseLittleCoverageByStoppingAtTheTolerance) {
 
 RC_GTEST_PROP(Intervals, AreFiniteNotNegativeAndHoldTheValueHoweverWildTheSamples, ()) {
   const auto count = *rc::gen::inRange<std::size_t>(2, 50);
-  std::vector<double> samples;
-  for (std::size_t i = 0; i < count; ++i) samples.push_back(std::pow(10, *rc::gen::inRange(-30, 30) / 10.0));
+  std::vector<double> samples(count);
+  for (double& sample : samples) sample = std::pow(10, *rc::gen::inRange(-30, 30) / 10.0);
   for (const Statistic statistic : {Statistic::mean, Statistic::rate, Statistic::median, Statistic::highest}) {
     const Measurement result = summarize(samples, statistic);
     const Interval interval = interval_of(result);

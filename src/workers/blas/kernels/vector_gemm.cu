@@ -14,13 +14,13 @@ constexpr int threads = side * side;
 constexpr int step_depth = 8;
 
 __device__ double multiply_add(double a, double b, double sum) { return fma(a, b, sum); }
-__device__ __half2 multiply_add(__half2 a, __half2 b, __half2 sum) { return __hfma2(a, b, sum); }
+__device__ __half2 multiply_add(const __half2& a, const __half2& b, const __half2& sum) { return __hfma2(a, b, sum); }
 
 // B's halves are doubled on their way to shared memory. An instruction can do that itself, but from Ampere on it then
 // runs on only one of the two pipes that do FP16.
 __device__ double as_lane(double value) { return value; }
 __device__ __half2 as_lane(__half value) { return __half2half2(value); }
-__device__ __half2 as_lane(__half2 value) { return value; }
+__device__ __half2 as_lane(const __half2& value) { return value; }
 
 /// Neighbouring elements that move in one access of up to 16 bytes.
 template <class T, int Count>
@@ -128,7 +128,7 @@ __global__ void __launch_bounds__(threads, sizeof(Lane) == 8 ? 1 : 2)
 
 template <class Lane, class Scalar>
 void launch(const void* a, const void* b, void* d, std::size_t m, std::size_t n, std::size_t k, cudaStream_t stream) {
-  const std::size_t lanes = m / (sizeof(Lane) / sizeof(Scalar));
+  const std::size_t lanes = m / (sizeof(Lane) / sizeof(Scalar));  // NOLINT(bugprone-sizeof-expression)
   const dim3 grid(static_cast<unsigned>(lanes / tile), static_cast<unsigned>(n / tile));
   multiply<<<grid, threads, 0, stream>>>(static_cast<const Lane*>(a), static_cast<const Scalar*>(b),
                                          static_cast<Lane*>(d), lanes, n, k);

@@ -42,7 +42,7 @@ struct Record {
   }
 };
 
-std::vector<Record> chosen_tests(sdk::Job& job) {
+std::vector<Record> chosen_tests(sdk::Job& job, const gpu::Device& device) {
   int code_version = 0;
   gpu::check(gpu::tile_code_version(&code_version), "load a kernel");
   const auto asked = job.texts("tests");
@@ -51,6 +51,8 @@ std::vector<Record> chosen_tests(sdk::Job& job) {
     const bool is_asked = std::ranges::count(asked, test.name) > 0;
     if (test.runs_in(code_version) && (is_asked || asked.empty())) {
       records.push_back({test});
+    } else if (test.runs_in(device.compute_capability) && (is_asked || asked.empty())) {
+      job.note(test.name + " is left out: the CUDA toolkit of this build is too old for this GPU");
     } else if (is_asked) {
       job.note(test.name + " is left out: this GPU lacks the instruction");
     }
@@ -73,7 +75,7 @@ void report_counts(sdk::Job& job, const std::vector<Record>& records, std::uint6
 
 void run(sdk::Job& job) {
   const gpu::Device device = gpu::chosen_device(job);
-  std::vector<Record> records = chosen_tests(job);
+  std::vector<Record> records = chosen_tests(job, device);
   const gpu::Trial trial = gpu::trial_of(job);
   const gpu::Stream stream;
   gpu::ExactGemm gemm(stream.get());
