@@ -1,0 +1,1 @@
+gpuvet_library(outliers gpuvet_judge)
