@@ -1,0 +1,150 @@
+#include "judge/score/own_run.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/stats.hpp"
+#include "base/text.hpp"
+#include "judge/score/maths.hpp"
+#include "protocol/usage_metrics.hpp"
+
+namespace gpuvet::score {
+namespace {
+
+using results::JobResult;
+
+/// What a figure can be to the score, best first. A benchmark is scored by the best kind that any of its jobs has.
+enum class Kind { milabench_rate, throughput, burst_throughput, time, none };
+
+std::optional<double> seconds_in(const std::string& unit) {
+  static const std::map<std::string, double> units{{"s", 1}, {"ms", 1e-3}, {"us", 1e-6}, {"ns", 1e-9}};
+  const auto found = units.find(unit);
+  return found == units.end() ? std::nullopt : std::optional(found->second);
+}
+
+Kind kind_of(const Figure& figure, const PlannedJob& job) {
+  if (usage_metric::is_one(figure.metric)) return Kind::none;
+  if (figure.metric == "rate" && figure.better != Better::lower) return Kind::milabench_rate;
+  // How long a program ran would score one that did nothing highest of all.
+  if (job.benchmark == "command" && figure.metric == "wall_time") return Kind::none;
+  if (figure.better == Better::lower) return seconds_in(figure.unit) ? Kind::time : Kind::none;
+  const std::string unit = lower_case(figure.unit);
+  const bool is_one_sm = job.benchmark == "tensor-flops" && figure.metric.starts_with("sm");
+  if (figure.better != Better::higher || is_one_sm || !(unit.ends_with("/s") || unit.ends_with("ops"))) {
+    return Kind::none;
+  }
+  return figure.metric.find("burst_") == std::string::npos ? Kind::throughput : Kind::burst_throughput;
+}
+
+/// A time becomes so many a second.
+std::vector<double> rates_of(const Figure& figure, Kind kind) {
+  std::vector<double> rates = figure.samples.empty() ? std::vector{figure.value} : figure.samples;
+  if (kind != Kind::time) return rates;
+  for (double& rate : rates) rate = 1 / (rate * seconds_in(figure.unit).value_or(1));
+  return rates;
+}
+
+/// The GPU that a suite in SuperBench's style picks for a job.
+std::string visible_device(const PlannedJob& job) {
+  const std::string variable = "CUDA_VISIBLE_DEVICES";
+  const auto set = job.environment.find(variable);
+  std::string device = set == job.environment.end() ? "" : set->second;
+  if (const std::size_t at = job.prefix.rfind(variable + '='); at != std::string::npos) {
+    device = split(std::string_view(job.prefix).substr(at + variable.size() + 1), ' ').front();
+  }
+  return device.find(',') == std::string::npos ? device : "";
+}
+
+/// By position and not by UUID, so that runs on several machines pool as milabench's do.
+std::string device_of(const Figure& figure, const PlannedJob& job, const machine::Inventory& inventory) {
+  const std::string& uuid = figure.device.empty() ? job.device : figure.device;
+  if (uuid.empty()) return visible_device(job);
+  const auto found = std::ranges::find(inventory.gpus, uuid, &machine::Gpu::uuid);
+  return found == inventory.gpus.end() ? uuid : std::to_string(found - inventory.gpus.begin());
+}
+
+std::string failure_of(const JobResult& result) {
+  if (result.return_code() == 0) return {};
+  if (!result.finished()) return result.launched ? "it never ended" : "it never ran";
+  if (!result.mismatches.empty()) return "a wrong answer: " + result.mismatches.front().message;
+  const bool exited = result.closed && result.closed->ending == Ending::exited;
+  const std::string message = exited ? result.problems.front().message : result.closed.value_or(Closed{}).message;
+  return fmt::format("return code {}: {}", result.return_code(), message);
+}
+
+using Figures = std::map<std::string, const Figure*>;
+
+/// Of what one device did in one run. Figures of different things have no common samples, so they give one rate.
+void add_rates(Process& process, const std::string& device, const Figures& figures, Kind kind) {
+  std::vector<double> rates;
+  std::vector<double> logs;
+  for (const auto& [metric, figure] : figures) {
+    rates = rates_of(*figure, kind);
+    if (std::erase_if(rates, [](double rate) { return !std::isfinite(rate) || rate < 0; }) > 0) {
+      process.failure = metric + " gives a rate that is infinite or negative";
+    }
+    if (const auto own = trimmed(rates)) logs.push_back(std::log(own->mean));
+  }
+  if (figures.size() > 1 && !logs.empty()) rates = {std::exp(mean(logs))};
+  if (!rates.empty()) process.rates[device].insert(process.rates[device].end(), rates.begin(), rates.end());
+}
+
+void name_rate(Process& process, const Figures& figures, Kind kind) {
+  const Figure& first = *figures.begin()->second;
+  process.metric = figures.size() == 1 ? first.metric : fmt::format("geometric mean of {} figures", figures.size());
+  if (kind == Kind::time) process.metric = "1 / " + process.metric;
+  process.unit = kind == Kind::time ? "1/s" : first.unit;
+}
+
+Process process_of(const JobResult& result, Kind kind, const machine::Inventory& inventory) {
+  Process process{.benchmark = result.job.key, .weight = result.job.weight.value_or(0)};
+  std::map<std::pair<std::string, int>, Figures> chosen;
+  for (const Figure& figure : result.figures) {
+    if (figure.metric == usage_metric::peak_memory) {
+      process.peak_memory_mib = std::max(process.peak_memory_mib.value_or(0), figure.value);
+    }
+    if (kind == Kind::none || kind_of(figure, result.job) != kind) continue;
+    chosen[{device_of(figure, result.job, inventory), figure.run}][figure.metric] = &figure;
+  }
+  for (const auto& [where, figures] : chosen) {
+    add_rates(process, where.first, figures, kind);
+    for (const auto& [metric, figure] : figures) {
+      const auto watts = figure->telemetry.median_of(&GpuReading::power_w);
+      if (watts) process.gpus[where.first].watts.push_back(*watts);
+    }
+  }
+  if (!chosen.empty()) name_rate(process, chosen.begin()->second, kind);
+
+  const bool is_training = result.job.benchmark == "command" && (process.weight > 0 || result.find_figure("loss"));
+  if (process.rates.empty() && (kind != Kind::none || is_training)) process.failure = "it reported no rate";
+  if (std::string failure = failure_of(result); !failure.empty()) process.failure = std::move(failure);
+  return process;
+}
+
+}  // namespace
+
+void add_own_run(Gathered& gathered, const results::Run& run, const fs::path& root) {
+  std::map<std::string, Kind> kinds;
+  for (const JobResult& result : run.node.jobs) {
+    Kind& kind = kinds.try_emplace(result.job.key, Kind::none).first->second;
+    for (const Figure& figure : result.figures) kind = std::min(kind, kind_of(figure, result.job));
+  }
+  for (const JobResult& result : run.node.jobs) {
+    Process process = process_of(result, kinds.at(result.job.key), run.node.inventory);
+    const fs::path events = run.record.node_folder(root) / result.job.folder / "events.jsonl";
+    if (!process.failure.empty()) process.failure = fmt::format("{}: {}", events.string(), process.failure);
+    // However small a share of the jobs it is, a result that is cut off must not pass.
+    if (!result.finished()) gathered.problems.push_back(process.failure);
+    gathered.processes.push_back(std::move(process));
+  }
+  if (run.record.state == results::RunState::running) {
+    gathered.problems.push_back(root.string() + ": the run was killed, or is still going");
+  } else if (run.node.jobs.empty()) {
+    gathered.problems.push_back(root.string() + ": the run has no jobs");
+  }
+}
+
+}  // namespace gpuvet::score

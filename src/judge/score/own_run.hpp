@@ -1,0 +1,11 @@
+#pragma once
+
+#include "judge/score/process.hpp"
+#include "results/load.hpp"
+
+namespace gpuvet::score {
+
+/// Adds a process for each job of one of our runs, which is in the folder `root`.
+void add_own_run(Gathered& gathered, const results::Run& run, const fs::path& root);
+
+}  // namespace gpuvet::score
