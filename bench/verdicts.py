@@ -93,7 +93,7 @@ def main() -> int:
             others = [
                 finding["message"] for finding in healthy.findings if finding["status"] not in ("pass", "unchecked")
             ]
-            left_out = sum(finding["status"] == "unchecked" for finding in healthy.findings)
+            left_out = sum(finding["code"] == "left-out" for finding in healthy.findings)
             met = healthy.verdict == "pass" and healthy.seconds <= limit
             table.row(
                 f"Healthy, --budget {limit}s",

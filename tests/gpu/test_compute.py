@@ -10,12 +10,12 @@ def test_kernel_launch_makes_its_steps_in_each_run(run):
     assert outcome.exit_code == 0, outcome.output
     assert outcome.metrics.pop("return_code") == 0
     assert own_metrics(outcome) == {"0/event_time", "0/wall_time", "1/event_time", "1/wall_time"}
-    figures = [event for event in outcome.events if event["event"] == "figure"]
+    figures = [event for event in outcome.events if event.get("metric", "").endswith("_time")]
     assert [figure["run"] for figure in figures] == [0, 0, 1, 1]
     for figure in figures:
         assert_measured(figure)
-        # Of 500 launches each.
-        assert len(figure["samples"]) == 4
+        # Of 100 launches each.
+        assert len(figure["samples"]) == 20
 
 
 def test_tensor_flops_has_both_rates_and_one_for_each_sm(run, gpu):
