@@ -10,7 +10,24 @@
 namespace gpuvet::cli {
 namespace {
 
-void add_option(CLI::App& app, const Option& option) {
+/// An option's one-dash name of any length, and its two-dash name.
+struct Spellings {
+  std::string brief;
+  std::string full;
+};
+
+std::optional<Spellings> spellings_of(const Option& option) {
+  const auto names = split(option.names, ',');
+  if (names.size() != 2 || names[0].starts_with("--")) return std::nullopt;
+  return Spellings{names[0], names[1]};
+}
+
+void add_option(CLI::App& app, Option option) {
+  // CLI11 has no names like SuperBench's -sr, so spell_out replaces them before it looks.
+  if (const auto names = spellings_of(option); names && names->brief.size() > 2) {
+    option.names = names->full;
+    option.help += fmt::format(" (or {})", names->brief);
+  }
   if (const auto* flag = std::get_if<bool*>(&option.target)) {
     app.add_flag(option.names, **flag, option.help);
   } else if (const auto* list = std::get_if<std::vector<std::string>*>(&option.target)) {
@@ -68,17 +85,33 @@ std::vector<std::string> subcommand_names(const CommandSpec& command) {
                                command.command_line != nullptr ? "put -- before a command to run" : "see --help"));
 }
 
-/// Done here since CLI11 would hand those words to the parent command, and take some of them for its own.
-void take_command_line(const CommandSpec& root, std::vector<std::string>& arguments) {
-  const auto dashes = std::ranges::find(arguments, "--");
+const CommandSpec* command_named(const CommandSpec& root, const std::vector<std::string>& arguments) {
   const CommandSpec* command = &root;
-  for (auto word = arguments.begin(); word != dashes; ++word) {
+  for (auto word = arguments.begin(); word != arguments.end() && *word != "--"; ++word) {
     const auto named = std::ranges::find(command->subcommands, *word, &CommandSpec::name);
     if (named != command->subcommands.end()) command = &*named;
   }
-  if (dashes == arguments.end() || command->command_line == nullptr) return;
-  command->command_line->assign(dashes + 1, arguments.end());
-  if (command->command_line->empty()) throw InputError("there is no command after --");
+  return command;
+}
+
+/// Turns -sr, and the -d=FILE that Python's parser takes, into the two-dash names.
+void spell_out(const CommandSpec& command, std::vector<std::string>& arguments) {
+  for (const Option& option : command.options) {
+    const auto names = spellings_of(option);
+    for (auto word = arguments.begin(); names && word != arguments.end() && *word != "--"; ++word) {
+      if ((*word == names->brief && word->size() > 2) || word->starts_with(names->brief + "=")) {
+        word->replace(0, names->brief.size(), names->full);
+      }
+    }
+  }
+}
+
+/// Done here since CLI11 would hand those words to the parent command, and take some of them for its own.
+void take_command_line(const CommandSpec& command, std::vector<std::string>& arguments) {
+  const auto dashes = std::ranges::find(arguments, "--");
+  if (dashes == arguments.end() || command.command_line == nullptr) return;
+  command.command_line->assign(dashes + 1, arguments.end());
+  if (command.command_line->empty()) throw InputError("there is no command after --");
   arguments.erase(dashes, arguments.end());
 }
 
@@ -103,7 +136,9 @@ std::variant<const CommandSpec*, std::string> parse_arguments(const CommandSpec&
                                                               std::vector<std::string> arguments, CommonFlags& flags) {
   CLI::App app(root.summary, root.name);
   declare(app, root, flags);
-  take_command_line(root, arguments);
+  const CommandSpec& command = *command_named(root, arguments);
+  take_command_line(command, arguments);
+  spell_out(command, arguments);
   // Bad usage can end the parsing early, and its error must be JSON too.
   const bool json = std::ranges::find(arguments, "--json") != arguments.end();
   std::ranges::reverse(arguments);
