@@ -28,12 +28,12 @@ std::string overview(const rules::Diagnosis& diagnosis, bool is_complete) {
   const auto rejected = diagnosis.rejected();
   std::string text;
   for (std::size_t i = 0; i < std::min(rejected.size(), max_nodes_listed); ++i) {
-    text += fmt::format("{}: {} ({} {})\n", printable(rejected[i]->name, 80), printable(rejected[i]->categories, 120),
-                        rejected[i]->detail_count, rejected[i]->detail_count == 1 ? "issue" : "issues");
+    text += fmt::format("{}: {} ({})\n", printable(rejected[i]->name, 80), printable(rejected[i]->categories, 120),
+                        counted(rejected[i]->detail_count, "issue"));
   }
   if (rejected.size() > max_nodes_listed) text += fmt::format("and {} more\n", rejected.size() - max_nodes_listed);
-  return text + fmt::format("{} of {} nodes accepted, on {} metrics{}\n", diagnosis.nodes.size() - rejected.size(),
-                            diagnosis.nodes.size(), diagnosis.metrics.size(),
+  return text + fmt::format("{} of {} accepted, on {}{}\n", diagnosis.nodes.size() - rejected.size(),
+                            counted(diagnosis.nodes.size(), "node"), counted(diagnosis.metrics.size(), "metric"),
                             is_complete ? "" : "; part of the input could not be judged");
 }
 

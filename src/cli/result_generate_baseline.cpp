@@ -36,9 +36,9 @@ int result_generate_baseline(const Console& console, const BaselineOptions& opti
   const rules::Baseline baseline = rules::generate_baseline(fleet, recipe, command.warnings());
   const fs::path file = command.output_folder() / "baseline.json";
   write_by_rename(file, rules::baseline_text(baseline));
-  return static_cast<int>(
-      command.finish(file, console.json ? document_of(fleet, baseline) : Json(),
-                     fmt::format("Baseline of {} entries from {} nodes\n", baseline.size(), fleet.nodes.size())));
+  return static_cast<int>(command.finish(file, console.json ? document_of(fleet, baseline) : Json(),
+                                         fmt::format("Baseline of {} from {}\n", counted(baseline.size(), "metric"),
+                                                     counted(fleet.nodes.size(), "node"))));
 }
 
 }  // namespace

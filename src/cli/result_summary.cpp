@@ -37,9 +37,9 @@ int result_summary(const Console& console, const SummaryOptions& options) {
 
   const auto sections = rules::summarize(fleet, rule_list, command.warnings());
   const fs::path file = sheets::write_summary(command.output_folder(), fleet, sections, style);
-  return static_cast<int>(
-      command.finish(file, console.json ? document_of(fleet, sections) : Json(),
-                     fmt::format("Summary of {} nodes in {} categories\n", fleet.nodes.size(), sections.size())));
+  return static_cast<int>(command.finish(
+      file, console.json ? document_of(fleet, sections) : Json(),
+      fmt::format("Summary of {} in {}\n", counted(fleet.nodes.size(), "node"), counted(sections.size(), "section"))));
 }
 
 }  // namespace

@@ -89,7 +89,7 @@ def test_a_fleet_of_two_kinds_and_a_rule_without_a_series_warn(gpuvet):
 def test_diagnosis_takes_the_baseline_and_finds_the_slow_node(gpuvet):
     generate(gpuvet, column("a/time", 1.2e-5, 1.2e-5, 1.5e-5), diagnosis={"r": rule("a/", "lambda x:x>0.05")})
     done = gpuvet("result", "diagnosis", "-d", "results.jsonl", "-r", "diagnosis.yaml", "-b", "out/baseline.json")
-    assert done.stdout.splitlines() == ["n2: Slow (1 issue)", "2 of 3 nodes accepted, on 1 metrics"]
+    assert done.stdout.splitlines() == ["n2: Slow (1 issue)", "2 of 3 nodes accepted, on 1 metric"]
 
 
 def test_a_damaged_line_exits_3_and_the_rest_is_still_written(gpuvet):

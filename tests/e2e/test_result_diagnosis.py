@@ -54,7 +54,7 @@ def test_gives_what_superbench_gave(gpuvet, name):
 
 def test_a_defect_exits_0_unless_asked_otherwise(gpuvet):
     done, rows = diagnose(gpuvet)
-    assert (done.returncode, done.stdout) == (0, "n1: Slow (1 issue)\n2 of 3 nodes accepted, on 1 metrics\n")
+    assert (done.returncode, done.stdout) == (0, "n1: Slow (1 issue)\n2 of 3 nodes accepted, on 1 metric\n")
     assert "warning" not in done.stderr
     details = "a/bw:0(B/L: 100.0000 VAL: 90.0000 VAR: -10.00% Rule:lambda x:x<-0.05)"
     assert rows == {"n1": {"Category": "Slow", "Defective Details": details, "a/bw:0": -0.1, "index": "n1"}}

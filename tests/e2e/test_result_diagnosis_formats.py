@@ -1,6 +1,8 @@
 """The files that `gpuvet result diagnosis` writes, each read back with a real reader."""
 
 import json
+import resource
+import subprocess
 
 import pytest
 from rule_files import (
@@ -122,3 +124,22 @@ def test_line_ends_in_names_and_criteria_do_not_break_a_markdown_table(gpuvet):
     nodes = {"a\n# b": column("a/x", 1)["n0"]}
     file = report(gpuvet, "md", nodes=nodes, rules={"r": rule("a/x", "lambda x:\n x>0\n", "value")})
     assert page_of(file).rows[1] == ["a # b", "Slow", "a/x(VAL: 1.0000 Rule:lambda x:  x>0 )", "1"]
+
+
+@pytest.mark.parametrize("kind", ["excel", "json"])
+def test_a_report_that_does_not_fit_leaves_the_earlier_one_whole(gpuvet, kind):
+    nodes = {f"n{i}": {f"a/bw{j}": 100 for j in range(100)} for i in range(100)}
+    file = report(gpuvet, kind, "--output-all", nodes=nodes)
+    earlier = file.read_bytes()
+    words = "result diagnosis -d results.jsonl -r rules.yaml -b baseline.json --output-all --output-file-format"
+    # Room for the packed workbook, but not for its sheets before they are packed.
+    done = subprocess.run(
+        [gpuvet.program, *words.split(), kind, "--output-dir", kind],
+        cwd=gpuvet.folder,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000)),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 3 and "File too large" in done.stderr
+    assert list(file.parent.iterdir()) == [file] and file.read_bytes() == earlier

@@ -49,6 +49,7 @@ struct Case {
     node.categories = join({categories.begin(), categories.end()}, ",");
     node.detail_count = details.size();
     node.details = join(std::exchange(details, {}), ",");
+    node.details.shrink_to_fit();
     sort_unique(node.violations);
     return std::move(node);
   }

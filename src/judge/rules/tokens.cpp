@@ -14,10 +14,7 @@ using Kind = Token::Kind;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-bool is_letter(char c) {
-  const auto byte = static_cast<unsigned char>(c);
-  return std::isalpha(byte) != 0 || c == '_' || byte >= 0x80;
-}
+bool is_letter(char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0 || c == '_'; }
 
 class Lexer {
  public:
@@ -29,6 +26,9 @@ class Lexer {
     if (at_ == text_.size()) return token(Kind::end);
     if (is_digit(peek()) || (peek() == '.' && is_digit(peek(1)))) return number();
     if (peek() == '"' || peek() == '\'') return string();
+    if (static_cast<unsigned char>(peek()) >= 0x80) {
+      fail_at_column(at_ + 1, "a character is not ASCII; it may be a no-break space, or a typeset quote or minus");
+    }
     if (is_letter(peek())) {
       while (is_letter(peek()) || is_digit(peek())) ++at_;
       return token(Kind::name);

@@ -2,10 +2,12 @@
 #include <xlsxwriter.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cmath>
 #include <memory>
 #include <stdexcept>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "report/sheets/writers.hpp"
 
@@ -26,6 +28,7 @@ class Workbook {
     options.tmpdir = folder_.data();
     book_.reset(workbook_new_opt(path.c_str(), &options));
     if (!book_) check(LXW_ERROR_MEMORY_MALLOC_FAILED);
+    errno = 0;
     heading_ = add_format();
     format_set_bold(heading_);
     format_set_align(heading_, LXW_ALIGN_VERTICAL_TOP);
@@ -56,7 +59,10 @@ class Workbook {
     }
   }
 
-  void close() { check(workbook_close(book_.release())); }
+  void close() {
+    check(workbook_close(book_.release()));
+    check_space();
+  }
 
  private:
   struct Range {
@@ -67,6 +73,11 @@ class Workbook {
   void check(lxw_error error) const {
     if (error == LXW_NO_ERROR) return;
     throw std::runtime_error(fmt::format("cannot write the workbook in {}: {}", folder_, lxw_strerror(error)));
+  }
+
+  /// The library does not check its writes to scratch files, and would pack a sheet that is cut off.
+  void check_space() const {
+    if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) throw_errno("cannot write the workbook in " + folder_);
   }
 
   lxw_format* add_format() {
@@ -83,6 +94,7 @@ class Workbook {
         write(line, static_cast<lxw_col_t>(column - columns.begin + 1), cell_at(column), format);
       }
       ++line;
+      check_space();
     };
     check(worksheet_set_column(page_, 0, 0, 24, nullptr));
     if (worksheet.has_header) {

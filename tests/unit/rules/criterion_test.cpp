@@ -56,6 +56,8 @@ TEST(Criterion, RefusesAllElseAndSaysWhy) {
       {"lambda x: x.real > 1", "only stored results"},
       {"lambda x: x in (1, 2)", "'in' stands"},
       {"lambda x, y: x > y", "':' should be"},
+      {"lambda\u00a0x: x > 1", "at character 7, a character is not ASCII"},
+      {"lambda x: x < \u22121", "not ASCII"},
       {"lambda x: x > 010", "cannot start with 0"},
       {"lambda x: x > 1e999", "out of range"},
       {"lambda x: x > 'a", "never closed"},
