@@ -61,6 +61,7 @@ Json gpu_json(const Gpu& gpu) {
   object["parent_uuid"] = gpu.parent_uuid;
   object["name"] = gpu.name;
   object["serial"] = gpu.serial;
+  if (!gpu.vbios.empty()) object["vbios"] = gpu.vbios;
   object["pci_address"] = gpu.pci_address;
   object["index"] = json_or_null(gpu.index);
   object["compute_capability"] = json_or_null(gpu.compute_capability);
@@ -104,7 +105,8 @@ Gpu gpu_from(const Json& object) {
           .card_link = link_from(object, "card_link"),
           .slot_link = link_from(object, "slot_link"),
           .upstream_link = link_from(object, "upstream_link"),
-          .numa_node = optional_field<int>(object, "numa_node")};
+          .numa_node = optional_field<int>(object, "numa_node"),
+          .vbios = field_or<std::string>(object, "vbios")};
 }
 
 Json absent_json(const AbsentGpu& gpu) {
@@ -122,14 +124,16 @@ Json host_json(const Host& host) {
   return {{"cpu_model", host.cpu_model},
           {"usable_cpus", host.usable_cpus},
           {"usable_memory_bytes", json_or_null(host.usable_memory_bytes)},
-          {"is_virtual", host.is_virtual}};
+          {"is_virtual", host.is_virtual},
+          {"kernel", host.kernel}};
 }
 
 Host host_from(const Json& object) {
   return {.cpu_model = field_or<std::string>(object, "cpu_model"),
           .usable_cpus = field_or(object, "usable_cpus", 1),
           .usable_memory_bytes = optional_field<std::uint64_t>(object, "usable_memory_bytes"),
-          .is_virtual = field_or(object, "is_virtual", false)};
+          .is_virtual = field_or(object, "is_virtual", false),
+          .kernel = field_or<std::string>(object, "kernel")};
 }
 
 Json driver_json(const Driver& driver) {
@@ -159,6 +163,7 @@ Json to_json(const Inventory& inventory) {
   return {{"node", inventory.node},
           {"host", host_json(inventory.host)},
           {"driver", driver_json(inventory.driver)},
+          {"libraries", inventory.libraries},
           {"gpus", list_json(inventory.gpus, gpu_json)},
           {"absent", list_json(inventory.absent, absent_json)},
           {"unfinished", inventory.unfinished}};
@@ -171,7 +176,8 @@ Inventory inventory_from_json(const Json& document) {
             .driver = driver_from(document.value("driver", Json::object())),
             .gpus = list_from(document.at("gpus"), gpu_from),
             .absent = list_from(document.value("absent", Json::array()), absent_from),
-            .unfinished = field_or<std::string>(document, "unfinished")};
+            .unfinished = field_or<std::string>(document, "unfinished"),
+            .libraries = field_or<std::map<std::string, std::string>>(document, "libraries")};
   } catch (const Json::exception& error) {
     throw InputError(std::string("the inventory is malformed: ") + error.what());
   }

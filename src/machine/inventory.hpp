@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -54,6 +55,7 @@ struct Gpu {
   /// whose bridges are made up.
   PcieLink upstream_link;
   std::optional<int> numa_node;
+  std::string vbios = {};
 
   bool operator==(const Gpu&) const = default;
 };
@@ -98,6 +100,8 @@ struct Host {
   int usable_cpus = 1;
   std::optional<std::uint64_t> usable_memory_bytes;
   bool is_virtual = false;
+  /// As `uname -r` gives it.
+  std::string kernel = {};
 
   bool operator==(const Host&) const = default;
 };
@@ -112,6 +116,8 @@ struct Inventory {
   /// Empty once the survey is whole. Until then, the step under way, so that a survey that hangs or crashes says
   /// where: "reading GPU 3 (0000:3b:00.0) through NVML".
   std::string unfinished;
+  /// Versions, by soname.
+  std::map<std::string, std::string> libraries = {};
 
   const Gpu* find_gpu(const std::string& uuid) const;
   bool operator==(const Inventory&) const = default;

@@ -48,6 +48,7 @@ void read_card(const Nvml& nvml, nvmlDevice_t device, Gpu& gpu) {
   };
   gpu.name = ask_text(nvml.name, device);
   gpu.serial = ask_text(nvml.serial, device);
+  gpu.vbios = ask_text(Nvml::Query<char*, unsigned>{nvml.library, {"nvmlDeviceGetVbiosVersion"}}, device);
   gpu.compute_capability = read_capability(nvml, device);
   gpu.sm_count = sms_from_cores(positive(nvml.cores), gpu.compute_capability);
   gpu.max_sm_clock_mhz = positive(nvml.max_clock, NVML_CLOCK_SM);

@@ -1,6 +1,8 @@
 #include "machine/survey.hpp"
 
 #include <fmt/format.h>
+#include <gnu/lib-names.h>
+#include <gnu/libc-version.h>
 
 #include <algorithm>
 
@@ -10,6 +12,7 @@
 #include "machine/grant.hpp"
 #include "machine/host_facts.hpp"
 #include "machine/nvml.hpp"
+#include "machine/sysroot.hpp"
 
 namespace gpuvet::machine {
 namespace {
@@ -65,6 +68,8 @@ void survey(const std::function<void(const Inventory&)>& report, bool starts_cud
 
   announce("reading the host and the driver's files in /proc");
   inventory.host = read_host();
+  inventory.host.kernel = read_value(system_path("/proc/sys/kernel/osrelease"));
+  inventory.libraries[LIBC_SO] = gnu_get_libc_version();
   evidence.in_container = in_container();
   evidence.kernel = read_kernel_driver();
   driver.installed = evidence.kernel.loaded;
