@@ -33,9 +33,7 @@ Kind kind_of(const Figure& figure, const PlannedJob& job) {
   if (figure.better == Better::lower) return seconds_in(figure.unit) ? Kind::time : Kind::none;
   const std::string unit = lower_case(figure.unit);
   const bool is_one_sm = job.benchmark == "tensor-flops" && figure.metric.starts_with("sm");
-  if (figure.better != Better::higher || is_one_sm || !(unit.ends_with("/s") || unit.ends_with("ops"))) {
-    return Kind::none;
-  }
+  if (is_one_sm || !(unit.ends_with("/s") || unit.ends_with("ops"))) return Kind::none;
   return figure.metric.find("burst_") == std::string::npos ? Kind::throughput : Kind::burst_throughput;
 }
 

@@ -26,6 +26,9 @@ struct Process {
   std::string failure = {};
 };
 
+/// Only its processes say how many GPUs they use.
+inline bool is_milabenchs(const Process& process) { return process.ngpu.has_value(); }
+
 /// All that was read.
 struct Gathered {
   std::vector<Process> processes = {};

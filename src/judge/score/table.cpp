@@ -105,8 +105,7 @@ std::optional<Table> table_for(const fs::path& path, Formula formula) {
   try {
     Gathered gathered = gather({path}, formula);
     const bool is_scored = std::ranges::any_of(gathered.processes, [](const Process& process) {
-      // Only milabench's own processes say how many GPUs they use.
-      return process.weight > 0 || process.metric == "rate" || process.ngpu;
+      return process.weight > 0 || process.metric == "rate" || is_milabenchs(process);
     });
     if (!is_scored && gathered.rows.empty()) return std::nullopt;
     return make_table(std::move(gathered), formula);

@@ -1,0 +1,1 @@
+gpuvet_library(compare gpuvet_outliers gpuvet_score)

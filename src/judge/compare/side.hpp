@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "results/node_details.hpp"
+
+namespace gpuvet::compare {
+
+/// What a worker said of a figure, which its name in the summary does not.
+struct Declared {
+  /// Without the key, the run and the rank.
+  std::string metric;
+  std::string unit;
+  Better better = Better::neither;
+  /// It is the time of a `command` that reports figures of its own.
+  bool is_incidental = false;
+};
+
+/// Half of a figure's 95% interval.
+struct Margin {
+  /// Of the value.
+  double share = 0;
+  /// The figure has none, and this is the widest of its job's. That fits a speed, and not a temperature.
+  bool is_borrowed = false;
+};
+
+/// One run of one node.
+struct Visit {
+  /// Its settings also have the libraries and the parameters, as "<key> --<name>".
+  results::NodeDetails details = {};
+  /// By full name.
+  std::unordered_map<std::string, Margin> margins = {};
+};
+
+/// OLD or NEW.
+struct Side {
+  std::string name;
+  /// A node may have a row for each of several runs, and that is not among the problems.
+  results::Fleet fleet = {};
+  /// One for each row.
+  std::vector<Visit> visits = {};
+  /// By full name.
+  std::map<std::string, Declared> declared = {};
+};
+
+/// Whatever results::read_fleet takes, or milabench's run folders. Throws InputError.
+Side read_side(const fs::path& path);
+
+}  // namespace gpuvet::compare
