@@ -170,6 +170,8 @@ def test_a_folder_from_before_firmware_was_recorded_still_opens(rig):
         for gpu in inventory["gpus"]:
             del gpu["vbios"]
 
+    for gpu in rig.machine.gpus:
+        gpu["vbios"] = "96.00.74"
     rig.run("old")
     rig.run("new")
     edit(rig.gpuvet.folder / "old/nodes/n1/inventory.json", forget)

@@ -252,7 +252,9 @@ Failure rate:       0.00% (PASS)
 
 
 @pytest.mark.parametrize(
-    "text", [PRINTED, 'Bench;Fail;N;Score;Weight\r\n"one";0;8;80;1\r\n;;;;\r\ntwo;0;1;"5";1\r\n'], ids=["text", "csv"]
+    "text",
+    [PRINTED, 'Bench;Fail;N;Score;Weight\r\n"one";0;8;80;1\r\n;;;;\r\ntwo;0;1;"5";1\r\nTotal;0;9;85;2'],
+    ids=["text", "csv"],
 )
 def test_a_saved_table_is_scored_again(gpuvet, text):
     (gpuvet.folder / "table").write_text(text)

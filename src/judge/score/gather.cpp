@@ -24,6 +24,8 @@ bool is_own_run(const fs::path& folder) {
   return fs::exists(folder / "run.json", ignored);
 }
 
+bool is_data(const fs::path& path) { return lower_case(path.extension().string()) == ".data"; }
+
 std::string failure_of(const MilabenchFile& file, Formula formula) {
   const auto because = [&](const std::string& cause) {
     const std::string& detail = file.error.empty() ? file.message : file.error;
@@ -48,7 +50,7 @@ class Gatherer {
     const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
     if (fs::is_directory(status)) {
       if (!read_folder(path, max_depth)) complain(path, "there is no *.data of milabench's or run.json of ours in it");
-    } else if (path.extension() == ".data") {
+    } else if (is_data(path)) {
       read_data(path);
     } else if (path.filename().string().starts_with("results-summary.json") && is_own_run(folder)) {
       read_own_run(folder);
@@ -82,7 +84,7 @@ class Gatherer {
     for (const fs::path& path : entries) {
       if (fs::is_directory(path, error)) {
         found = (depth > 0 && read_folder(path, depth - 1)) || found;
-      } else if (path.extension() == ".data") {
+      } else if (is_data(path)) {
         read_data(path);
         found = true;
       }

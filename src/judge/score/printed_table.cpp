@@ -46,9 +46,11 @@ class Header {
       header.separator_ = separator;
       header.names_ = cells_of(lower_case(line), separator);
       if (!header.has("score") || !header.has("weight") || !header.has("fail") || !header.has("n")) continue;
-      // v0.0.10 prints no heading over the names.
-      if (header.names_.front() == "fail" && !header.has("bench")) header.names_.insert(header.names_.begin(), "");
-      if (!header.has("bench")) header.names_.front() = "bench";
+      for (std::string& name : header.names_) std::ranges::replace(name, ' ', '_');
+      if (header.has("bench")) return header;
+      // The names are before `fail`, and v0.0.10 prints no heading over them.
+      if (header.names_.front() == "fail") header.names_.insert(header.names_.begin(), "");
+      *(std::ranges::find(header.names_, "fail") - 1) = "bench";
       return header;
     }
     return std::nullopt;
@@ -133,6 +135,8 @@ std::vector<Row> read_printed_table(const fs::path& path, std::vector<std::strin
       try {
         if (!header) continue;
         Row row = header->row(header->cells(*line));
+        // A spreadsheet's sums would count as a benchmark with half of all the weight.
+        if (lower_case(row.name) == "total") continue;
         if (!names.insert(row.name).second) throw InputError(printable(row.name) + " is there twice, and counts once");
         rows.push_back(std::move(row));
       } catch (const InputError& error) {
