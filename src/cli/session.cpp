@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 #include <set>
+#include <system_error>
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
@@ -110,6 +111,9 @@ void Session::resume(const fs::path& root) {
     results::set_attempt_aside(node_folder() / result.job.folder);
     result = results::load_job(node_folder(), result.job);
   }
+  // The page of the first try would be taken for this one's, if this one wrote none.
+  std::error_code ignored;
+  fs::remove(root / results::page_file_name, ignored);
   run_.record.state = results::RunState::running;
   results::write_record(root, run_.record);
   const std::string message = fmt::format("Resuming {} of {} jobs", unfinished.size(), run_.node.jobs.size());
@@ -142,6 +146,7 @@ judge::Verdict Session::finish(const Judge& judge) {
   write_results();
   judge::Verdict verdict = judge(run_.node);
   close("verdict.json", to_json(verdict), fmt::format("verdict: {}", to_string(verdict.outcome())));
+  write_page(verdict);
   return verdict;
 }
 

@@ -66,7 +66,7 @@ class Session {
   /// Runs the recorded jobs that did not finish. Throws InputError if the folder is not one that can be resumed here.
   void resume(const fs::path& root);
 
-  /// Writes the derived files, verdict.json and the run's last state.
+  /// Writes the derived files, verdict.json, the run's last state and report.html.
   judge::Verdict finish(const Judge& judge);
   /// The same for a drill, which has drill.json in place of a verdict.
   judge::Drill finish_drill(const judge::CheckSetup& setup);
@@ -81,6 +81,8 @@ class Session {
  private:
   fs::path node_folder() const { return run_.record.node_folder(folder()); }
   void write_results();
+  /// It comes after the verdict is on disk, and only warns if it fails.
+  void write_page(const judge::Verdict& verdict) const;
   void close(const std::string& file_name, const Json& conclusion, const std::string& last_message);
   void open_log(const std::string& first_message);
   void launch(const Round& round, std::optional<Clock::time_point> deadline);

@@ -31,9 +31,13 @@ fs::path create_numbered(const std::string& stem, int first) {
 }
 
 std::set<std::string> top_level_names(bool flat) {
-  if (flat) return {"run.json", "sb-run.log", "verdict.json", "inventory.json", "results-summary.json", "benchmarks"};
-  return {"run.json",       "sb-run.log", "verdict.json",          "drill.json",
-          "sb.config.yaml", "hostfile",   "results-summary.jsonl", "nodes"};
+  std::set<std::string> names{"run.json", "sb-run.log", "verdict.json", page_file_name};
+  if (flat) {
+    names.insert({"inventory.json", "results-summary.json", "benchmarks"});
+  } else {
+    names.insert({"drill.json", "sb.config.yaml", "hostfile", "results-summary.jsonl", "nodes"});
+  }
+  return names;
 }
 
 /// Ours or SuperBench's.

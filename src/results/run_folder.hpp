@@ -10,6 +10,8 @@
 
 namespace gpuvet::results {
 
+inline constexpr const char* page_file_name = "report.html";
+
 /// outputs/<local time>, which is new. Throws std::system_error.
 fs::path create_dated_folder();
 

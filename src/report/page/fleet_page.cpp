@@ -1,0 +1,186 @@
+#include "report/page/fleet_page.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/stats.hpp"
+#include "base/text.hpp"
+#include "report/page/findings.hpp"
+#include "report/page/packed_values.hpp"
+#include "report/page/readings.hpp"
+#include "report/page/run_page.hpp"
+
+namespace gpuvet::page {
+namespace {
+
+using judge::Status;
+
+/// Mail servers commonly take 10 MB. The rest is for the styles, the scripts and whatever else was asked for.
+constexpr std::size_t most_page_bytes = 9'300'000;
+constexpr std::size_t finding_bytes = 1'000'000;
+/// For the nodes' own charts, where the values leave less than this or more than the next.
+constexpr std::size_t least_node_bytes = 300'000;
+constexpr std::size_t most_node_bytes = 4'000'000;
+
+std::size_t count_with(const JudgedFleet& judged, Status status) {
+  return static_cast<std::size_t>(std::ranges::count(judged.outliers.nodes, status, &judge::NodeStanding::status));
+}
+
+std::string summary_of(const JudgedFleet& judged) {
+  std::vector<std::string> parts;
+  for (const auto& [status, words] : {std::pair{Status::fail, "failed"},
+                                      {Status::error, "incomplete"},
+                                      {Status::warn, "with a warning"},
+                                      {Status::unchecked, "not judged"},
+                                      {Status::pass, "passed"}}) {
+    if (const std::size_t count = count_with(judged, status); count > 0) {
+      parts.push_back(fmt::format("{} {}", fmt::group_digits(count), words));
+    }
+  }
+  const bool is_whole = judged.fleet.problems.empty();
+  return fmt::format("{}. Each node is held against the nodes of like hardware.{}", join(parts, ", "),
+                     is_whole ? "" : " Some of the input could not be read.");
+}
+
+Html facts_of(const JudgedFleet& judged) {
+  std::vector<std::string> groups;
+  for (const judge::PeerGroup& group : judged.outliers.groups) {
+    groups.push_back(fmt::format("{} ({})", group.name, fmt::group_digits(group.nodes.size())));
+  }
+  std::map<std::string, std::size_t> drivers;
+  for (const results::NodeDetails& details : judged.details) {
+    if (const auto found = details.settings.find("driver"); found != details.settings.end()) ++drivers[found->second];
+  }
+  std::vector<std::string> versions;
+  versions.reserve(drivers.size());
+  for (const auto& [version, count] : drivers) versions.push_back(fmt::format("{} ({})", version, count));
+  return fact_list({{"Groups", printable(join(groups, ", "))},
+                    {"Drivers", printable(join(versions, ", "))},
+                    {"Benchmarks", std::to_string(judged.outliers.keys.size())},
+                    {"Metrics", fmt::format("{}", fmt::group_digits(judged.fleet.metrics.size()))}});
+}
+
+Reading reading_of(const judge::MetricKind& kind, std::string part, double value, double quantile = 0.5) {
+  // A model's name stands between the key and the metric.
+  const std::string metric = kind.key.empty() ? kind.stem : kind.stem.substr(kind.key.size() + 1);
+  return {kind.key, metric, std::move(part), value, kind.unit, quantile};
+}
+
+std::vector<Reading> group_readings(const JudgedFleet& judged, const judge::PeerGroup& group) {
+  std::vector<Reading> readings;
+  for (std::size_t index = 0; index < judged.fleet.metrics.size(); ++index) {
+    std::vector<double> values;
+    for (const std::size_t node : group.nodes) {
+      if (const double value = judged.fleet.metrics[index].values[node]; can_be_drawn(value)) values.push_back(value);
+    }
+    if (values.empty()) continue;
+    const judge::MetricKind& kind = judged.outliers.kinds[index];
+    readings.push_back(reading_of(kind, "highest", std::ranges::max(values), 1));
+    readings.push_back(reading_of(kind, "lowest", std::ranges::min(values), 0));
+    readings.push_back(reading_of(kind, "median", median(values)));
+  }
+  return readings;
+}
+
+std::vector<Reading> node_readings(const JudgedFleet& judged, std::size_t node) {
+  std::vector<Reading> readings;
+  for (std::size_t index = 0; index < judged.fleet.metrics.size(); ++index) {
+    const judge::MetricKind& kind = judged.outliers.kinds[index];
+    const std::string rank = kind.rank ? fmt::format("rank {}", *kind.rank) : "";
+    readings.push_back(
+        reading_of(kind, kind.gpu ? fmt::format("GPU {}", *kind.gpu) : rank, judged.fleet.metrics[index].values[node]));
+  }
+  return readings;
+}
+
+/// All that its own run's page has; of another tool's results, what the names and the monitor give.
+Page node_page(const JudgedFleet& judged, std::size_t place) {
+  const results::FleetNode& node = judged.fleet.nodes[place];
+  Page page;
+  try {
+    if (!judged.details[place].command.empty()) {
+      const results::Run run = results::load_run(node.run);
+      if (run.record.node == node.name) return run_page(run, node.run, verdict_of(run, node.run));
+    }
+  } catch (const InputError& error) {
+    page.sections.push_back({"Its own run", "", html("<p><b>Not read</b> {}</p>", error.what())});
+  }
+  const std::vector<Reading> readings = node_readings(judged, place);
+  if (!node.folder.empty()) page.sections.push_back(timeline_section(page, node.name, read_node_monitor(node.folder)));
+  page.sections.push_back({"Curves", curves_lead, page.draw(node.name, sweep_curves(readings))});
+  page.sections.push_back({"Peer copies", matrices_lead, peer_matrices(readings)});
+  return page;
+}
+
+void add_node_pages(Page& page, const JudgedFleet& judged, bool all_time_lines) {
+  std::size_t used = page.data.text.size();
+  for (const Section& section : page.sections) used += section.body.text.size();
+  std::size_t room = std::clamp(most_page_bytes - std::min(used, most_page_bytes), least_node_bytes, most_node_bytes);
+  for (const std::size_t place : worst_nodes_first(judged)) {
+    const results::FleetNode& node = judged.fleet.nodes[place];
+    if (room == 0) {
+      if (all_time_lines && !node.folder.empty()) page.draw(node.name, charts_of(read_node_monitor(node.folder)));
+      continue;
+    }
+    Page own = node_page(judged, place);
+    std::ranges::move(own.plots, std::back_inserter(page.plots));
+    const Html content = html(
+        R"(<template id="node-{}">{}</template>)", place,
+        own.outcome ? html(R"(<div class="own"><h2>Its own run</h2>{}</div>)", content_of(own)) : sections_of(own));
+    room -= std::min(room, content.text.size());
+    if (room > 0) page.data += content;
+  }
+}
+
+/// A script element ends at "</script", and JSON has '<' only in its strings.
+Html as_script(const Json& data) {
+  std::string text;
+  for (const char letter : dump_json(data)) letter == '<' ? text += "\\u003c" : text += letter;
+  return {R"(<script type="application/json" id="fleet-data">)" + text + "</script>\n"};
+}
+
+Html placeholder(const char* id) {
+  return html(R"(<div id="{}"><noscript>This needs JavaScript.</noscript></div>)", id);
+}
+
+}  // namespace
+
+Page fleet_page(const JudgedFleet& judged, bool all_time_lines) {
+  const judge::Verdict& verdict = judged.outliers.verdict;
+  const auto& nodes = judged.fleet.nodes;
+  Page page{.title = nodes.size() == 1 ? nodes.front().name : count_text(nodes.size(), "node"),
+            .outcome = verdict.outcome(),
+            .summary = summary_of(judged),
+            .facts = facts_of(judged)};
+  page.sections = {
+      {"Actions", "", action_cards(verdict, true)},
+      {"Nodes",
+       "The squares are all nodes by name, and the table has the worst first. A cell is how far the node's slowest "
+       "part is from its group's median; below zero is slower. Choose a node or a cell for its GPUs and figures.",
+       placeholder("heat-map")},
+      {"Figures",
+       "Each speed against its group. No reading up to the limit counts against a part, and a single one "
+       "beyond it may be noise. Choose a name for its distribution.",
+       placeholder("fleet-figures")},
+      {"Findings", "", placeholder("fleet-findings")}};
+  // The groups come largest first, and the curves of a few tell more than those of many.
+  constexpr std::size_t most_drawn_groups = 4;
+  const auto& groups = judged.outliers.groups;
+  for (std::size_t index = 0; index < std::min(groups.size(), most_drawn_groups); ++index) {
+    const std::vector<Reading> readings = group_readings(judged, groups[index]);
+    const std::string tail = groups.size() > 1 ? ": " + groups[index].name : "";
+    page.sections.push_back({"Curves" + tail, curves_lead, page.draw(groups[index].name, sweep_curves(readings))});
+    page.sections.push_back(
+        {"Peer copies" + tail, std::string("The median node. ") + matrices_lead, peer_matrices(readings)});
+  }
+
+  PackedValues values = pack_values(judged.fleet);
+  Json data = fleet_data(judged, finding_bytes);
+  data["values"] = std::move(values.index);
+  page.data = as_script(data);
+  page.data.text += R"(<script type="text/plain" id="fleet-values">)" + values.letters + "</script>\n";
+  add_node_pages(page, judged, all_time_lines);
+  return page;
+}
+
+}  // namespace gpuvet::page

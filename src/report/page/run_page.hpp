@@ -1,0 +1,26 @@
+#pragma once
+
+#include "judge/verdict.hpp"
+#include "report/page/page.hpp"
+#include "report/page/timeline.hpp"
+#include "results/load.hpp"
+
+namespace gpuvet::page {
+
+/// The verdict that the run's events give, and never a better one than its verdict.json. Throws InputError.
+judge::Verdict verdict_of(const results::Run& run, const fs::path& root);
+
+/// Of one of our runs, in the folder `root`.
+Page run_page(const results::Run& run, const fs::path& root, const judge::Verdict& verdict);
+
+/// Its charts become plots of the page too. Its problems and notes are listed under them.
+Section timeline_section(Page& page, const std::string& owner, const Timeline& timeline,
+                         const std::string& title = "Time lines");
+
+// How to read what both a run's page and a fleet's have.
+inline constexpr const char* curves_lead = "A * in a name stands for the number that varies.";
+inline constexpr const char* matrices_lead =
+    "Rows are the first * of the name, and columns the second. The darker a cell, the further it is from the median "
+    "link: 3%, 10%, 25%. Shading is no verdict.";
+
+}  // namespace gpuvet::page
