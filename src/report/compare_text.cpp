@@ -141,6 +141,9 @@ std::string compare_text(const Comparison& comparison, const std::optional<doubl
   std::vector<std::string> breaks;
   std::vector<std::string> cards;
   std::vector<std::string> differences;
+  breaks.reserve(comparison.breaks.size());
+  cards.reserve(comparison.cards.size());
+  differences.reserve(comparison.environment.size());
   for (const Break& one : comparison.breaks) breaks.push_back(break_line(one, names));
   for (const CardMove& card : comparison.cards) cards.push_back(card_line(card));
   for (const auto& difference : comparison.environment) differences.push_back(difference_line(difference, names));

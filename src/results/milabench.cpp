@@ -73,9 +73,10 @@ std::optional<double> finite_of(const Value& value, std::string_view what) {
   return number && std::isfinite(*number) ? number : std::nullopt;
 }
 
-/// A device is "3" in old runs and 3 in new ones.
+/// A device is "3" in old runs and 3 in new ones, and some tools save that as 3.0.
 std::string text_of(const Value& value) {
   if (value.is_null()) return {};
+  if (value.is_number()) return fmt::format("{}", value.get<double>());
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 

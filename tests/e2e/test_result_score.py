@@ -158,6 +158,7 @@ SAVED = {
     "no final newline": lambda text: text.rstrip().encode(),
     "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "other order": lambda text: rewritten(text).encode(),
+    "whole numbers with a point": lambda text: rewritten(text, parse_int=float).encode(),
     "numbers in quotes": lambda text: rewritten(text, parse_int=str, parse_float=str, parse_constant=str).encode(),
 }
 

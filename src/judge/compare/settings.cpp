@@ -21,6 +21,7 @@ std::string text_of(const Json& value) {
 
 std::string text_of(const suite::Node& node) {
   std::vector<std::string> words;
+  words.reserve(node.children.size());
   for (const suite::Node& child : node.children) {
     words.push_back(node.is_mapping() ? child.key + '=' + text_of(child) : text_of(child));
   }
