@@ -35,9 +35,10 @@ std::vector<Entry> entries_of(const judge::Verdict& verdict) {
     if (is_new) entries.push_back({&finding, {}});
     const std::string serial = finding.serial.empty() ? "" : fmt::format(" (serial {})", finding.serial);
     // What is said of the input has its node in it.
-    if (!finding.node.empty() && finding.subject != "input") {
-      entries[place->second].nodes.push_back(printable(finding.node + serial));
-    }
+    if (finding.node.empty() || finding.subject == "input") continue;
+    std::vector<std::string>& nodes = entries[place->second].nodes;
+    std::string node = printable(finding.node + serial);
+    if (nodes.empty() || nodes.back() != node) nodes.push_back(std::move(node));
   }
   return entries;
 }

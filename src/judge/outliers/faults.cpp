@@ -14,11 +14,8 @@ namespace {
 
 using results::is_missing;
 
-/// Of the nodes that ran a benchmark well, so many must have a metric for the others to lack it. In a benchmark of
-/// pairs, half of them report.
-constexpr double usual_share = 0.6;
-/// A benchmark that fewer have is their extra, not the others' lack.
-constexpr double notable_share = 0.1;
+/// What fewer nodes have is their extra, not the others' lack.
+bool is_notable(std::size_t having, std::size_t nodes) { return having >= 2 && 10 * having >= nodes; }
 
 enum class Fault { wrong, failed, unmeasured, missing, lacking, implausible, cut_short, partly_run, left_out };
 
@@ -49,7 +46,7 @@ constexpr std::array<Wording, 9> wordings{{
     {Status::warn, "cut-short", "{0} did not finish {1}, with return code {3:g}.",
      "Either check's budget ran out or the job hung; only the run's verdict.json says which.",
      "Give the run folder, not just its summary."},
-    {Status::warn, "partly-run", "{0} has no result of {1}, which some like nodes have.", "",
+    {Status::warn, "partly-run", "{0} lacks results of {1} that some like nodes have.", "",
      "Run it on the node, unless it is meant only for those."},
     {Status::unchecked, "left-out", "{0} was not tested in all of {1}.", "Its check left that out.",
      "Check again with a larger --budget."},
@@ -146,13 +143,13 @@ class FaultFinder {
   bool is_damaged(std::size_t i) const { return damaged_.contains(table_.fleet().nodes[group_[i]].name); }
 
   void find_missing_key(std::size_t key) {
-    const auto having = std::ranges::count_if(nodes_, [&](const Node& node) { return node.has_key[key]; });
-    const double share = static_cast<double>(having) / static_cast<double>(nodes_.size());
-    if (having < 2 || share < notable_share) return;
+    const auto having =
+        static_cast<std::size_t>(std::ranges::count_if(nodes_, [&](const Node& node) { return node.has_key[key]; }));
+    if (!is_notable(having, nodes_.size())) return;
+    const Fault fault = 2 * having >= nodes_.size() ? Fault::missing : Fault::partly_run;
     for (std::size_t i = 0; i < nodes_.size(); ++i) {
       if (nodes_[i].has_key[key] || is_damaged(i)) continue;
-      const Fault fault = is_optional(i, key) ? Fault::left_out : share >= 0.5 ? Fault::missing : Fault::partly_run;
-      nodes_[i].faults.try_emplace({fault, key});
+      nodes_[i].faults.try_emplace({is_optional(i, key) ? Fault::left_out : fault, key});
     }
   }
 
@@ -167,10 +164,14 @@ class FaultFinder {
       lacking.clear();
       std::ranges::copy_if(ran_well, std::back_inserter(lacking),
                            [&, &column = values(metric)](std::size_t i) { return is_missing(column[group_[i]]); });
-      if (static_cast<double>(lacking.size()) >= (1 - usual_share) * static_cast<double>(ran_well.size())) continue;
-      for (const std::size_t i : lacking) {
-        nodes_[i].faults[{is_optional(i, key) ? Fault::left_out : Fault::lacking, key}].push_back(metric);
-      }
+      // In a benchmark of pairs half of the nodes report, but every job has a return code.
+      const std::size_t having = ran_well.size() - lacking.size();
+      const bool is_usual = having > lacking.size();
+      const bool is_job = table_.kinds()[metric].role == MetricRole::return_code;
+      if (!is_usual && !(is_job && is_notable(having, ran_well.size()))) continue;
+      const Fault fault = is_usual ? Fault::lacking : Fault::partly_run;
+      for (const std::size_t i : lacking)
+        nodes_[i].faults[{is_optional(i, key) ? Fault::left_out : fault, key}].push_back(metric);
     }
   }
 
@@ -190,7 +191,7 @@ class FaultFinder {
       if (const auto gpu = table_.gpu_of(group_[i], metric)) gpus.insert(*gpu);
     }
     // The links of one GPU that is gone name all the others too.
-    const bool is_vague = fault == Fault::left_out || (fault == Fault::lacking && gpus.size() > 1);
+    const bool is_vague = fault == Fault::left_out || (fault >= Fault::lacking && gpus.size() > 1);
     return is_vague ? std::vector<int>() : std::vector(gpus.begin(), gpus.end());
   }
 

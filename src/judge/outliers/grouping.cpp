@@ -174,9 +174,9 @@ class Grouping {
     return profiles_.distance(cluster.centre, from.centre) > std::max(least_gap, reach);
   }
 
-  /// Whether nodes that differ from others by just one ratio are slow ones of the same model. Two models are further
-  /// apart than a sixth, and one of which there are few hardly comes within a third by one ratio alone.
-  static bool is_same_model(double deficit, double share) { return deficit < (share < 0.15 ? 0.4 : 0.18); }
+  /// Whether nodes that differ from others by just one ratio are slow ones of the same model. Two models are more
+  /// than 16% apart; where the slow nodes are few, a fault is the likelier up to 28%.
+  static bool is_same_model(double deficit, double share) { return deficit < (share < 0.15 ? 0.33 : 0.18); }
 
   /// Whether it is to be a group of its own, beside a larger one. Either may then be in doubt.
   bool stands_alone(Cluster& cluster, Cluster& home) const {

@@ -32,6 +32,8 @@ constexpr std::size_t min_nodes_by_place = 20;
 constexpr double like_places = 0.03;
 /// A third slower. Such readings in one test alone are taken for defects, not for the test's noise.
 constexpr double gross = 0.35;
+/// A gross reading is rare at so many times the distance that strays usually reach.
+constexpr double rare_reach = 2.5;
 /// Tails are fitted where these shares of the nodes have a worse reading.
 constexpr double far_anchor = 0.05;
 constexpr double near_anchor = 0.25;
@@ -227,16 +229,16 @@ class TestComparison {
       }
       result_.nodes[i].compared += test_.is_slow_quarter ? 0 : 1;
       ahead += deficit < -2 * tolerance ? 1 : 0;
-      const bool is_part_slow = !is_lone && -part.levels[i].high > part_limit_;
-      if (!is_part_slow) {
+      const bool is_part_slow = -part.levels[i].high > part_limit_;
+      if (is_lone || !is_part_slow) {
         const auto distance = static_cast<float>(deficit / column.spread);
         strays_.worst[i] = std::max(strays_.worst[i], distance);
         if (deficit < gross) strays_.worst_mild[i] = std::max(strays_.worst_mild[i], distance);
       }
       if (deficit <= least_limit) continue;
       const double offset = is_lone ? 0 : std::clamp(-part.levels[i].high, 0.0, offset_allowance * part_spread_);
-      const double limit =
-          is_part_slow ? part_limit_ : std::max(reading_tolerance(), offset + reading_reach * column.spread);
+      const double alone = std::max(reading_tolerance(), offset + reading_reach * column.spread);
+      const double limit = is_part_slow ? std::min(part_limit_, alone) : alone;
       if (deficit > limit) add_pending(i, column, part, limit, offset);
     }
     if (test_.is_slow_quarter) return;
@@ -284,7 +286,7 @@ robust::Tail tail_of(std::size_t test, const std::vector<Test>& tests, const std
     readings += all[other].readings;
     for (std::size_t i = 0; i < elsewhere.size(); ++i) elsewhere[i] = std::max(elsewhere[i], all[other].worst[i]);
   }
-  return robust::tail_of_maxima(std::move(elsewhere), readings, far_anchor)
+  return robust::tail_of_maxima(elsewhere, readings, far_anchor)
       .heavier_of(robust::tail_of_maxima(own.worst_mild, own.readings, far_anchor))
       .heavier_of(robust::tail_of_maxima(own.worst, own.readings, near_anchor));
 }
@@ -299,10 +301,10 @@ Comparison compare_speeds(const Table& table, const Nodes& group) {
   for (std::size_t test = 0; test < strays.size(); ++test) {
     if (strays[test].pending.empty()) continue;
     const robust::Tail tail = tail_of(test, table.tests(), strays);
-    const double usual_worst = robust::order_statistic(strays[test].worst_mild, 1 - near_anchor);
+    const double usual_worst = robust::usual_maximum(strays[test].worst_mild, far_anchor);
     for (auto& [node, reading, distance, freedom] : strays[test].pending) {
       reading.chance = tail.limited_to(freedom).chance_beyond(distance);
-      reading.is_rare = reading.deficit > gross && distance > 3 * std::max(usual_worst, reading_reach);
+      reading.is_rare = reading.deficit > gross && distance > rare_reach * std::max(usual_worst, reading_reach);
       result.nodes[node].slow.push_back(reading);
     }
   }

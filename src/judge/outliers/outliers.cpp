@@ -54,7 +54,8 @@ class FleetJudge {
     find_odd_settings(groups);
     for (std::size_t place = 0; place < groups.size(); ++place) {
       result_.groups.push_back({group_name(groups, place), !groups[place].hardware.empty(), groups[place].nodes});
-      judge_group(groups[place]);
+      const bool is_split = std::ranges::count(groups, groups[place].hardware, &Peers::hardware) > 1;
+      judge_group(groups[place], is_split && groups[place].nodes.size() < fleet::min_nodes_to_pass);
     }
     add_unknown_metrics();
     std::ranges::stable_sort(findings_, {}, [](const NodeFinding& one) {
@@ -93,7 +94,8 @@ class FleetJudge {
     }
   }
 
-  void judge_group(const Peers& group) {
+  /// A splinter is a group that is too small to pass, and that only its figures set apart.
+  void judge_group(const Peers& group, bool is_splinter) {
     fleet::Comparison comparison = fleet::compare_speeds(table_, group.nodes);
     auto faults = fleet::find_faults(table_, group.nodes, comparison);
     for (std::size_t i = 0; i < group.nodes.size(); ++i) {
@@ -101,7 +103,10 @@ class FleetJudge {
       fleet::NodeReadings& readings = comparison.nodes[i];
       NodeFindings findings = std::move(faults[i].findings);
       append(findings, fleet::own_findings(table_, node));
-      append(findings, fleet::slow_parts(table_, node, readings.slow, comparison.parts, odd_[node]));
+      NodeFindings slow = fleet::slow_parts(table_, node, readings.slow, comparison.parts, odd_[node]);
+      // The few may just be faster than the fleet by unlike amounts, so only one GPU against the others counts.
+      if (is_splinter) std::erase_if(slow, [](const NodeFinding& one) { return !one.finding.detail.contains("gpu"); });
+      append(findings, std::move(slow));
       for (const auto& setting : odd_[node]) findings.push_back({fleet::odd_setting_finding(table_, node, setting)});
       for (const fleet::Lag& lag : group.lags) findings.push_back(lag_finding(node, group, lag));
 
@@ -119,19 +124,29 @@ class FleetJudge {
 
   bool has_speeds(std::size_t key) const { return std::ranges::count(table_.tests(), key, &fleet::Test::key) > 0; }
 
+  /// A search for wrong answers has no speed, and needs none.
+  bool only_tests_answers() const {
+    return table_.tests().empty() && std::ranges::any_of(table_.kinds(), [](const MetricKind& kind) {
+             return kind.role == MetricRole::faults || kind.role == MetricRole::pass_flag;
+           });
+  }
+
   void conclude(std::size_t node, const Peers& group, std::size_t compared, NodeFindings findings) {
     NodeStanding& standing = result_.nodes[node];
     if (troubled_.contains(table_.fleet().nodes[node].name)) standing.status = Status::error;
     for (const NodeFinding& one : findings) mark(standing, one);
+    const bool is_untested = compared == 0 && !only_tests_answers();
     const bool is_too_small = group.nodes.size() < fleet::min_nodes_to_pass;
-    if (standing.status < Status::fail && (is_too_small || (compared == 0 && standing.status < Status::error))) {
+    if (standing.status < Status::fail && (is_too_small || (is_untested && standing.status < Status::error))) {
       findings.push_back({is_too_small ? too_few(node, group) : nothing_compared(node)});
       standing.status = Status::error;
     }
     if (standing.status <= Status::unchecked) {
       Finding finding = table_.finding(node, std::nullopt, Status::pass, "like-its-peers", "outliers");
-      finding.message = fmt::format("It keeps up with {} in {}.", counted(group.nodes.size() - 1, "like node"),
-                                    counted(compared, "metric"));
+      finding.message = compared == 0
+                            ? "It passed all its tests."
+                            : fmt::format("It keeps up with {} in {}.", counted(group.nodes.size() - 1, "like node"),
+                                          counted(compared, "metric"));
       findings.push_back({std::move(finding)});
       standing.status = Status::pass;
     }

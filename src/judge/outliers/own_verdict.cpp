@@ -39,7 +39,7 @@ NodeFinding carried_over(const Table& table, std::size_t node, const Json& own) 
   finding.expected = number_of(own, "expected");
   finding.unit = text_of(own, "unit");
   finding.message =
-      fmt::format("Its own run found{}: {}", gpu ? " of " + finding.subject : "", text_of(own, "message"));
+      fmt::format("From its own verdict{}: {}", gpu ? ", on " + finding.subject : "", text_of(own, "message"));
   finding.cause = text_of(own, "cause");
   finding.action = text_of(own, "action");
   finding.detail = {{"code", text_of(own, "code")}};

@@ -100,11 +100,14 @@ double median_deficit(const std::vector<Evidence>& evidence) {
   return robust::median(deficits);
 }
 
-/// Within one test or over all, whichever says more. Restatements of one reading count once.
+/// Within one test or over all, whichever says more. Restatements of one reading count once. What all GPUs do together
+/// bears out one that is slow in its own.
 double chance_of(int part, const std::vector<Evidence>& evidence, std::size_t readings_of_kin) {
   std::map<const Test*, std::map<std::size_t, const SlowReading*>> by_test;
+  std::set<const Test*> own_tests;
   for (const Evidence& one : evidence) {
-    if (!one.involves(part)) continue;
+    if (one.involves(part)) own_tests.insert(one.reading->test);
+    if (!one.involves(part) && one.part != whole_node) continue;
     const SlowReading*& worst = by_test[one.reading->test][one.reading->speed->reading];
     if (worst == nullptr || one.reading->chance < worst->chance) worst = one.reading;
   }
@@ -114,9 +117,21 @@ double chance_of(int part, const std::vector<Evidence>& evidence, std::size_t re
     std::vector<double> chances;
     for (const auto& [id, reading] : readings) chances.push_back(reading->chance);
     all.insert(all.end(), chances.begin(), chances.end());
-    least = std::min(least, robust::chance_of_worst(std::move(chances), readings.begin()->second->readings));
+    const SlowReading& first = *readings.begin()->second;
+    if (own_tests.contains(test)) least = std::min(least, robust::chance_of_worst(std::move(chances), first.readings));
   }
   return std::min(least, robust::chance_of_worst(std::move(all), readings_of_kin));
+}
+
+/// Leaves out the strays that happen to stand beside the readings which carry the weight.
+void keep_telling(std::vector<Evidence>& evidence) {
+  const auto weight = [](const Evidence& one) { return -std::log(one.reading->chance); };
+  std::ranges::stable_sort(evidence, std::greater{}, [](const Evidence& one) { return one.reading->deficit; });
+  double half = 0;
+  for (const Evidence& one : evidence) half += weight(one) / 2;
+  const auto middle = std::ranges::find_if(evidence, [&](const Evidence& one) { return (half -= weight(one)) <= 0; });
+  const double least = middle->reading->deficit / 3;
+  std::erase_if(evidence, [&](const Evidence& one) { return one.reading->deficit < least; });
 }
 
 void absorb(SlowPart& into, const SlowPart& other) {
@@ -124,7 +139,7 @@ void absorb(SlowPart& into, const SlowPart& other) {
   into.evidence.insert(into.evidence.end(), other.evidence.begin(), other.evidence.end());
 }
 
-/// One slow GPU slows what all do together, and many slow GPUs are one fault.
+/// One slow GPU slows what all do together, even if that alone would pass. Many slow GPUs are one fault.
 void collapse(std::vector<SlowPart>& slow) {
   const auto is_whole = [](const SlowPart& one) { return one.parts.front() == whole_node; };
   const auto whole = std::ranges::find_if(slow, is_whole);
@@ -133,6 +148,7 @@ void collapse(std::vector<SlowPart>& slow) {
     absorb(*first, *whole);
     slow.erase(whole);
   }
+  std::erase_if(slow, [](const SlowPart& one) { return one.status == Status::pass; });
   if (slow.size() < many_gpus) return;
   std::set<int> parts;
   for (std::size_t i = 1; i < slow.size(); ++i) absorb(slow.front(), slow[i]);
@@ -191,7 +207,8 @@ class NodeJudge {
       SlowPart found{Status::pass, {part}, {taken.begin(), taken.end()}};
       evidence.erase(taken.begin(), taken.end());
       found.status = status_of(kin, std::get<0>(best) * parts_, found.evidence);
-      if (found.status != Status::pass) slow.push_back(std::move(found));
+      keep_telling(found.evidence);
+      if (found.status != Status::pass || part == whole_node) slow.push_back(std::move(found));
     }
     collapse(slow);
     return slow;
@@ -199,11 +216,11 @@ class NodeJudge {
 
   Status status_of(const Kin& kin, double chance, const std::vector<Evidence>& evidence) const {
     const std::size_t fleet = table_.nodes().size();
-    if (chance <= fail_risk.for_each_of(fleet) && kin.symptom != Symptom::stalled) {
+    const bool is_rare = std::ranges::any_of(evidence, [](const Evidence& one) { return one.reading->is_rare; });
+    if (chance <= (is_rare ? fail_risk.most_share : fail_risk.for_each_of(fleet)) && kin.symptom != Symptom::stalled) {
       const bool is_of_cpu = kin.domain == Domain::host || kin.domain == Domain::launch;
       return is_of_cpu && std::ranges::count(odd_, "cpu_model", &OddSetting::name) > 0 ? Status::error : Status::fail;
     }
-    const bool is_rare = std::ranges::any_of(evidence, [](const Evidence& one) { return one.reading->is_rare; });
     return is_rare || chance <= warn_risk.for_each_of(fleet) ? Status::warn : Status::pass;
   }
 
@@ -266,7 +283,8 @@ class NodeJudge {
     std::ranges::transform(slow.evidence, names.begin(), name_of);
 
     const double deficit = median_deficit(slow.evidence);
-    const std::string_view label = kin.key ? table_.keys()[*kin.key] : to_string(kin.domain);
+    const std::string_view label =
+        kin.key && !table_.keys()[*kin.key].empty() ? table_.keys()[*kin.key] : to_string(kin.domain);
     finding.message +=
         fmt::format(" {} slow in {}{}.", slowness_text(deficit),
                     kin.symptom == Symptom::unsteady ? "the slowest quarter of the samples of " : "",

@@ -16,6 +16,13 @@ constexpr double least_freedom = 2;
 /// A slow quarter of fewer would be a handful of readings.
 constexpr std::size_t min_samples = 20;
 
+/// One or two bad nodes must not set the standard of a small fleet.
+constexpr std::size_t least_place = 3;
+
+std::size_t place_of(double share, std::size_t nodes) {
+  return std::max(least_place, static_cast<std::size_t>(share * static_cast<double>(nodes)));
+}
+
 /// Wallace's (1959) normal deviate for Student's t is this times sqrt(f ln(1 + t^2 / f)). Far out, it errs on the heavy
 /// side.
 double wallace_factor(double freedom) { return (8 * freedom + 1) / (8 * freedom + 3); }
@@ -82,19 +89,23 @@ double Tail::chance_beyond(double distance) const {
   return std::max(std::erfc(deviate / std::numbers::sqrt2) / 2, 1e-300);
 }
 
-Tail tail_of_maxima(std::vector<float> maxima, std::size_t readings, double share) {
-  // One or two bad nodes must not set the standard of a small fleet.
-  constexpr std::size_t least_place = 3;
-  if (readings == 0 || maxima.size() < least_place) return {};
-  const auto nodes = static_cast<double>(maxima.size());
-  const std::size_t place = std::max(least_place, static_cast<std::size_t>(share * nodes));
-  const auto anchor = maxima.begin() + static_cast<std::ptrdiff_t>(place - 1);
+double usual_maximum(std::vector<float> maxima, double share) {
+  if (maxima.size() < least_place) return 0;
+  const auto anchor = maxima.begin() + static_cast<std::ptrdiff_t>(place_of(share, maxima.size()) - 1);
   std::nth_element(maxima.begin(), anchor, maxima.end(), std::greater{});
+  return *anchor;
+}
+
+Tail tail_of_maxima(const std::vector<float>& maxima, std::size_t readings, double share) {
+  const double anchor = usual_maximum(maxima, share);
   // Nearer the centre all tails look alike, and a fit would follow the noise.
   constexpr double least_distance = 2.5;
-  if (*anchor < least_distance) return {};
-  const double share_beyond = static_cast<double>(place) / (nodes + 1);
-  return Tail::through(*anchor, -std::expm1(std::log1p(-share_beyond) / static_cast<double>(readings)));
+  if (readings == 0 || anchor < least_distance) return {};
+  const auto place = static_cast<double>(place_of(share, maxima.size()));
+  const double share_beyond = place / static_cast<double>(maxima.size() + 1);
+  // The anchor is uncertain by about this, and a tail that is taken too light fails healthy nodes.
+  const double margin = 1 + 0.45 / std::sqrt(place);
+  return Tail::through(anchor * margin, -std::expm1(std::log1p(-share_beyond) / static_cast<double>(readings)));
 }
 
 double chance_of_worst(std::vector<double> chances, std::size_t readings) {
@@ -107,8 +118,8 @@ double chance_of_worst(std::vector<double> chances, std::size_t readings) {
     log_choices += std::log((trials - count) / (count + 1));
     least = std::min(least, log_binomial_tail(trials, ++count, chance, log_choices));
   }
-  // The tries overlap so much that they count as about ln n.
-  return chances.empty() ? 1 : std::min(1.0, std::exp(least) * (1 + std::log(trials)));
+  // The tries overlap so much that they count as about 2 ln n.
+  return chances.empty() ? 1 : std::min(1.0, std::exp(least) * (1 + 2 * std::log(trials)));
 }
 
 std::optional<SampleSummary> summarise(std::vector<double> samples, Better better) {

@@ -51,9 +51,12 @@ class Tail {
   double stretch_ = 1;
 };
 
+/// Of each node's worst distance, the one that `share` of the nodes reach, and at least three. Zero with fewer nodes.
+double usual_maximum(std::vector<float> maxima, double share);
+
 /// The tail that would give these worst distances, one for each node, among `readings` readings each. It is fitted
 /// where `share` of the nodes are worse, so that up to so many defects play no part.
-Tail tail_of_maxima(std::vector<float> maxima, std::size_t readings, double share);
+Tail tail_of_maxima(const std::vector<float>& maxima, std::size_t readings, double share);
 
 /// At most how likely it is that some of `readings` independent readings are together as unlikely as these are. It
 /// tries the worst one, the worst two and so on, as Berk and Jones's test does.
