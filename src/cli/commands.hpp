@@ -12,6 +12,13 @@ CommandSpec benchmark_spec();
 CommandSpec node_info_spec();
 CommandSpec node_health_spec();
 CommandSpec node_monitor_spec();
+CommandSpec result_diagnosis_spec();
+CommandSpec result_summary_spec();
+CommandSpec result_generate_baseline_spec();
+CommandSpec result_outliers_spec();
+CommandSpec result_score_spec();
+CommandSpec result_compare_spec();
+CommandSpec result_report_spec();
 CommandSpec version_spec();
 
 }  // namespace gpuvet::cli

@@ -45,10 +45,15 @@ int dispatch(std::vector<std::string> arguments) {
     const CommandSpec node{.name = "node",
                            .summary = "Look at this machine without loading it",
                            .subcommands = {node_info_spec(), node_health_spec(), node_monitor_spec()}};
+    const CommandSpec result{
+        .name = "result",
+        .summary = "Turn results into decisions",
+        .subcommands = {result_outliers_spec(), result_report_spec(), result_compare_spec(), result_score_spec(),
+                        result_diagnosis_spec(), result_summary_spec(), result_generate_baseline_spec()}};
     const CommandSpec root{
         .name = "gpuvet",
         .summary = "Tells whether GPU machines are healthy, and how fast they are.",
-        .subcommands = {check_spec(), run_spec(), exec_spec(), benchmark_spec(), node, version_spec()}};
+        .subcommands = {check_spec(), run_spec(), exec_spec(), benchmark_spec(), node, result, version_spec()}};
     if (!arguments.empty() && arguments.front() == "--version") arguments.front() = "version";
     const auto parsed = parse_arguments(root, arguments, flags);
     if (const auto* command = std::get_if<const CommandSpec*>(&parsed)) return (*command)->run(console());
