@@ -147,6 +147,8 @@ def test_a_node_of_our_own_runs_has_its_serial_numbers_and_its_own_check(gpuvet,
     page.open(page.section("Nodes").get_by_role("link", name="n5", exact=True))
     assert page.column("GPUs", "Serial") == [gpu["serial"] for gpu in simulation.machine.gpus]
     assert "x8 of x16" in page.page.locator(".own .card").text_content()
+    page.search("Metrics", "again/h2d_bw")
+    assert page.column("Metrics", "Part")[-1] == "GPU 1"
 
 
 @pytest.mark.needs_shared

@@ -160,7 +160,7 @@ Html svg_of(const Chart& chart) {
     y += 15;
     body += label(frame.left + frame.width / 2, y, "middle", chart.x_name);
   }
-  body += legend(chart.series, frame.left, width, y);
+  body += legend(chart.series, is_wide ? frame.left : 20, width, y);
   return document(width, y + 10, chart.title, chart.unit, body);
 }
 

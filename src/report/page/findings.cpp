@@ -159,10 +159,11 @@ Html findings_table(const judge::Verdict& verdict) {
               .headings = {"Status", "Part", "Serial", "Code", "Check", "Finding"},
               .shown_rows = std::max(10, static_cast<int>(to_act_on))};
   for (const Finding& finding : verdict.worst_first()) {
+    const char* stop = finding.message.ends_with('.') ? "" : ".";
     table.add({status_cell(finding), html(R"(<td class="whole">{}</td>)", finding.subject),
                html(R"(<td class="whole">{}</td>)", finding.serial), html(R"(<td class="whole">{}</td>)", finding.code),
                code_cell(finding.check),
-               text_cell(trim(fmt::format("{} {} {}", finding.message, finding.cause, finding.action)))});
+               text_cell(trim(fmt::format("{}{} {} {}", finding.message, stop, finding.cause, finding.action)))});
   }
   return table.markup();
 }

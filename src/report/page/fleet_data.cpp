@@ -84,14 +84,14 @@ Json gpus_data(const results::NodeDetails& details, Texts& texts) {
   return gpus;
 }
 
-/// Only for the keys whose ranks are not simply the GPUs in their order.
+/// Only for the keys whose ranks are not simply the GPUs in their order, or whose one job gives its metrics no rank.
 Json ranks_data(const results::NodeDetails& details) {
   Json ranks = Json::array();
   for (const auto& [key, gpus] : details.job_gpus) {
     Json places = Json::array();
     bool differs = false;
     for (const std::optional<int>& gpu : gpus) {
-      differs = differs || (gpu && *gpu != std::ssize(places));
+      differs = differs || (gpu && (*gpu != std::ssize(places) || gpus.size() == 1));
       places.push_back(json_or_null(gpu));
     }
     if (differs) ranks.push_back(Json::array({key, std::move(places)}));

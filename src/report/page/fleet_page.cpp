@@ -21,6 +21,8 @@ constexpr std::size_t finding_bytes = 1'000'000;
 /// For the nodes' own charts, where the values leave less than this or more than the next.
 constexpr std::size_t least_node_bytes = 300'000;
 constexpr std::size_t most_node_bytes = 4'000'000;
+/// After this many nodes, only those that did not pass get their own charts.
+constexpr std::size_t most_passed_nodes = 16;
 
 std::size_t count_with(const JudgedFleet& judged, Status status) {
   return static_cast<std::size_t>(std::ranges::count(judged.outliers.nodes, status, &judge::NodeStanding::status));
@@ -116,16 +118,17 @@ void add_node_pages(Page& page, const JudgedFleet& judged, bool all_time_lines) 
   std::size_t used = page.data.text.size();
   for (const Section& section : page.sections) used += section.body.text.size();
   std::size_t room = std::clamp(most_page_bytes - std::min(used, most_page_bytes), least_node_bytes, most_node_bytes);
+  std::size_t shown = 0;
   for (const std::size_t place : worst_nodes_first(judged)) {
     const results::FleetNode& node = judged.fleet.nodes[place];
-    if (room == 0) {
+    if (room == 0 || (++shown > most_passed_nodes && judged.outliers.nodes[place].status == Status::pass)) {
       if (all_time_lines && !node.folder.empty()) page.draw(node.name, charts_of(read_node_monitor(node.folder)));
       continue;
     }
     Page own = node_page(judged, place);
     std::ranges::move(own.plots, std::back_inserter(page.plots));
     const Html content = html(
-        R"(<template id="node-{}">{}</template>)", place,
+        R"(<script type="text/html" id="node-{}">{}</script>)", place,
         own.outcome ? html(R"(<div class="own"><h2>Its own run</h2>{}</div>)", content_of(own)) : sections_of(own));
     room -= std::min(room, content.text.size());
     if (room > 0) page.data += content;

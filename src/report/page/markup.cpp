@@ -49,7 +49,7 @@ std::string number_text(std::optional<double> value) {
 
 std::string utc_text(double time) {
   constexpr double year_10000 = 253402300800;
-  if (!(time >= 0 && time < year_10000)) return "";
+  if (std::isnan(time) || time < 0 || time >= year_10000) return "";
   return fmt::format("{:%Y-%m-%d %H:%M:%S}", fmt::gmtime(static_cast<std::time_t>(time)));
 }
 

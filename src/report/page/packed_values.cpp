@@ -14,7 +14,7 @@ constexpr long codes_in_decade = 9000;
 
 std::optional<long> code_of(double value) {
   if (value == 0) return 1;
-  if (!(value >= 1e-12 && value < 1e16)) return std::nullopt;
+  if (value < 1e-12 || value >= 1e16) return std::nullopt;
   const int exponent = static_cast<int>(std::floor(std::log10(value))) - 3;
   // Digits that round up to 10000 are the next decade's first code.
   const long digits = std::lround(value / std::pow(10, exponent));

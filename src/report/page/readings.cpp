@@ -5,6 +5,7 @@
 #include <cctype>
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "base/stats.hpp"
@@ -55,8 +56,7 @@ std::vector<Number> numbers_in(const std::string& name) {
 
 /// `numbers` are in their order in the name.
 std::string starred(std::string name, const std::vector<Number>& numbers) {
-  for (auto number = numbers.rbegin(); number != numbers.rend(); ++number)
-    name.replace(number->start, number->size, "*");
+  for (const Number& number : numbers | std::views::reverse) name.replace(number.start, number.size, "*");
   return name;
 }
 

@@ -44,7 +44,7 @@ std::string summary_of(const results::RunRecord& record, const judge::Verdict& v
   for (const Finding& finding : verdict.findings) {
     if (finding.status == Status::fail) parts.insert(finding.subject);
   }
-  return fmt::format("{} failed ({}).", printable(join({parts.begin(), parts.end()}, ", "), 200), tally);
+  return fmt::format("Faults were found in: {}.", printable(join({parts.begin(), parts.end()}, ", "), 200));
 }
 
 /// The ranks of a key are one phase, unless other work came between them.

@@ -80,6 +80,7 @@ Html run_facts(const results::Run& run) {
   return fact_list({{"GPUs", models_text(inventory)},
                     {"Driver", driver_text(inventory.driver)},
                     {"Host", host_text(inventory.host)},
+                    {"Kernel", inventory.host.kernel},
                     {"Started", utc_text(record.start_time) + " UTC"},
                     {"Took", duration_text(end - record.start_time)},
                     {"Command", command_text(record)},
@@ -89,18 +90,18 @@ Html run_facts(const results::Run& run) {
 
 Html gpus_table(const machine::Inventory& inventory) {
   Table table{.name = "gpus",
-              .headings = {"Part", "Model", "Serial", "UUID", "PCI address", "Slot", ">Memory (GiB)", "ECC",
+              .headings = {"Part", "Model", "Serial", "UUID", "VBIOS", "PCI address", "Slot", ">Memory (GiB)", "ECC",
                            ">Power limit (W)"}};
   for (const machine::Gpu& gpu : inventory.gpus) {
     table.add(
         {whole_cell(judge::subject_name(inventory, gpu.uuid)), whole_cell(gpu.name), whole_cell(gpu.serial),
-         code_cell(gpu.uuid), whole_cell(gpu.pci_address), whole_cell(link_text(gpu.slot_link)),
+         code_cell(gpu.uuid), whole_cell(gpu.vbios), whole_cell(gpu.pci_address), whole_cell(link_text(gpu.slot_link)),
          number_cell(gpu.memory_bytes ? std::optional(static_cast<double>(*gpu.memory_bytes) / gib) : std::nullopt),
          text_cell(gpu.ecc_enabled ? (*gpu.ecc_enabled ? "on" : "off") : ""), number_cell(gpu.power_limit_w)});
   }
   for (const machine::AbsentGpu& gpu : inventory.absent) {
     const Html blank = text_cell("");
-    table.add({whole_cell("not measured"), text_cell(gpu.detail), blank, code_cell(gpu.uuid),
+    table.add({whole_cell("not measured"), text_cell(gpu.detail), blank, code_cell(gpu.uuid), blank,
                whole_cell(gpu.pci_address), blank, blank, blank, blank});
   }
   return table.markup();

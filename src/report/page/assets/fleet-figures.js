@@ -61,7 +61,9 @@ function fleetFigures(fleet) {
   if (!readings.length) return make("p", {}, "No speed could be compared. Open a node for its figures.");
   const { metrics, groups } = fleet.data;
   const shown = make("div", {}, histogram(fleet, readings[0].metric, readings[0].group));
-  const rows = readings.map(({ metric, group, node, deviation }) => {
+  const headings = ["Metric", "Unit", ">Median", ">Spread (%)", ">Limit", ">Slowest", ">From median (%)", "On node"];
+  if (groups.length > 1) headings.splice(1, 0, "Group");
+  const table = makeTable({ name: "figures", shown: 15 }, headings, readings, ({ metric, group, node, deviation }) => {
     const { centre, spread, limit } = fleet.norm(metric, group);
     const name = make("a", { href: "#" }, metrics[metric].name);
     name.addEventListener("click", (event) => {
@@ -81,7 +83,5 @@ function fleetFigures(fleet) {
       make("td", { class: "whole" }, nodeLink(fleet, node)),
     ];
   });
-  const headings = ["Metric", "Unit", ">Median", ">Spread (%)", ">Limit", ">Slowest", ">From median (%)", "On node"];
-  if (groups.length > 1) headings.splice(1, 0, "Group");
-  return make("div", {}, shown, makeTable({ name: "figures", shown: 15 }, headings, rows));
+  return make("div", {}, shown, table);
 }

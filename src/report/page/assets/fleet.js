@@ -88,7 +88,9 @@ function nodeLink(fleet, node) {
 /** @param {Fleet} fleet */
 function findingsTable(fleet) {
   if (!fleet.findings.length) return make("p", {}, "There is nothing to act on.");
-  const rows = fleet.findings.map(([status, node, part, serial, code, ...words]) => {
+  const headings = ["Status", "Node", "Part", "Serial", "Code", "Finding"];
+  return makeTable({ name: "findings", shown: 15 }, headings, fleet.findings, (finding) => {
+    const [status, node, part, serial, code, ...words] = finding;
     const place = fleet.placeOf.get(node);
     return [
       statusCell(status),
@@ -97,5 +99,4 @@ function findingsTable(fleet) {
       make("td", {}, words.join(" ")),
     ];
   });
-  return makeTable({ name: "findings", shown: 15 }, ["Status", "Node", "Part", "Serial", "Code", "Finding"], rows);
 }

@@ -37,16 +37,15 @@ function heatCell(node, key) {
 function heatMap(fleet) {
   const { nodes, order, keys, groups } = fleet.data;
   const hasGroups = groups.length > 1;
-  const rows = order.map((place) => [
+  const headings = ["Node", "Status", ...(hasGroups ? ["Group"] : []), ...keys.map((key) => `>${key}`)];
+  const unwell = nodes.filter((node) => node.status >= STATUSES.indexOf("warn")).length;
+  const shown = Math.min(Math.max(unwell + 5, 25), 100);
+  const table = makeTable({ name: "nodes", shown, style: "map heat" }, headings, order, (place) => [
     make("td", { "data-node": String(place) }, nodeLink(fleet, place)),
     statusCell(STATUSES[nodes[place].status]),
     ...(hasGroups ? [make("td", {}, groups[nodes[place].group].name)] : []),
     ...keys.map((_, key) => heatCell(nodes[place], key)),
   ]);
-  const headings = ["Node", "Status", ...(hasGroups ? ["Group"] : []), ...keys.map((key) => `>${key}`)];
-  const unwell = nodes.filter((node) => node.status > 1).length;
-  const shown = Math.min(Math.max(unwell + 5, 25), 100);
-  const table = makeTable({ name: "nodes", shown, style: "map heat" }, headings, rows);
   table.addEventListener("click", ({ target }) => {
     if (!(target instanceof HTMLTableCellElement) || !target.classList.contains("cell")) return;
     const place = target.parentElement?.querySelector("td")?.dataset.node;

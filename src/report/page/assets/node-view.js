@@ -55,7 +55,7 @@ function partsMap(fleet, readings) {
   const speeds = readings.filter(({ metric }) => fleet.data.metrics[metric].sign);
   const parts = [...new Set(speeds.map(({ part }) => part))].sort(naturalOrder.compare);
   const keys = [...new Set(speeds.map(({ key }) => key))].sort();
-  const rows = keys.map((key) => [
+  const table = makeTable({ name: "parts", shown: 0, style: "map parts" }, ["Benchmark", ...parts], keys, (key) => [
     make("td", { "data-key": key }, key),
     ...parts.map((part) => {
       const own = speeds.filter((reading) => reading.key === key && reading.part === part);
@@ -68,8 +68,7 @@ function partsMap(fleet, readings) {
     }),
   ]);
   const lead = "The median of each part's speeds against its group's; darker is slower. Choose a cell for its figures.";
-  const look = { name: "parts", shown: 0, style: "map parts" };
-  return rows.length ? [section("Parts", lead, makeTable(look, ["Benchmark", ...parts], rows))] : [];
+  return keys.length ? [section("Parts", lead, table)] : [];
 }
 
 /**
@@ -78,7 +77,8 @@ function partsMap(fleet, readings) {
  * @param {NodeReading[]} readings
  */
 function nodeMetrics(fleet, node, readings) {
-  const rows = readings.map(({ metric, part, value, deviation }) => {
+  const headings = ["Metric", "Part", ">Value", "Unit", ">Group's median", ">Limit", ">From median (%)"];
+  const table = makeTable({ name: "metrics", shown: 15 }, headings, readings, ({ metric, part, value, deviation }) => {
     const { name, unit } = fleet.data.metrics[metric];
     const { centre, limit } = fleet.norm(metric, node.group);
     return [
@@ -91,8 +91,7 @@ function nodeMetrics(fleet, node, readings) {
       numberCell(Number((100 * deviation).toFixed(2)), percentText(deviation), `number ${shadeOf(deviation)}`),
     ];
   });
-  const headings = ["Metric", "Part", ">Value", "Unit", ">Group's median", ">Limit", ">From median (%)"];
-  return section("Metrics", "To four significant digits.", makeTable({ name: "metrics", shown: 15 }, headings, rows));
+  return section("Metrics", "To four significant digits.", table);
 }
 
 /**
@@ -108,8 +107,9 @@ function showNode(view, fleet, place, key) {
   const word = { unchecked: "not judged", error: "incomplete" }[status] || status;
   const group = `Held against its group: ${fleet.data.groups[node.group].name} (${fleet.members[node.group].length}).`;
   const readings = nodeReadings(fleet, place);
-  const gpus = node.gpus.map((gpu) => fleet.texts(gpu).map((text) => make("td", {}, text)));
-  const gpuHeadings = ["Part", "Model", "Serial", "UUID", "VBIOS"];
+  const gpus = makeTable({ name: "gpus", shown: 0 }, ["Part", "Model", "Serial", "UUID", "VBIOS"], node.gpus, (gpu) =>
+    fleet.texts(gpu).map((text) => make("td", {}, text)));
+  // Markup that was escaped when the page was written. It is kept as text, so that opening the page need not parse it.
   const own = document.getElementById(`node-${place}`);
   const absent = "The page had no room for this node's own charts. Its results alone give a report with them.";
   view.replaceChildren(
@@ -120,9 +120,9 @@ function showNode(view, fleet, place, key) {
     factList(node.facts.map((fact) => fleet.texts(fact)).map(([name, value]) => [name.replace(/_/g, " "), value])),
     ...nodeActions(fleet, node),
     ...partsMap(fleet, readings),
-    ...(gpus.length ? [section("GPUs", "", makeTable({ name: "gpus", shown: 0 }, gpuHeadings, gpus))] : []),
+    ...(node.gpus.length ? [section("GPUs", "", gpus)] : []),
     nodeMetrics(fleet, node, readings),
-    own instanceof HTMLTemplateElement ? own.content.cloneNode(true) : make("p", { class: "lead" }, absent),
+    own ? document.createRange().createContextualFragment(own.textContent || "") : make("p", {}, absent),
   );
   equipTables(view);
   if (key !== undefined) searchTable(view.querySelector("[data-name=metrics]"), `${key}/`);

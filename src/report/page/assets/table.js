@@ -4,6 +4,8 @@
 const naturalOrder = new Intl.Collator("en", { numeric: true });
 const LEAST_ROWS_TO_SEARCH = 10;
 
+/** @typedef {() => HTMLTableRowElement} LazyRow A fleet has thousands of rows, and most are never looked at. */
+
 /** @type {WeakMap<Element, TableView>} */
 const tableViews = new WeakMap();
 
@@ -25,7 +27,7 @@ function searchedText(row) {
 class TableView {
   /**
    * @param {HTMLTableElement} table
-   * @param {HTMLTableRowElement[]} rows
+   * @param {LazyRow[]} rows
    */
   constructor(table, rows) {
     this.table = table;
@@ -42,7 +44,9 @@ class TableView {
       this.show();
     });
     const save = make("button", {}, "Export CSV");
-    save.addEventListener("click", () => saveCsv(table.dataset.name || "table", [this.headings, ...this.matches()]));
+    save.addEventListener("click", () => {
+      saveCsv(table.dataset.name || "table", [this.headings, ...this.matches().map((row) => row())]);
+    });
     table.parentElement?.before(make("div", { class: "tools" }, this.count, this.more, this.search, save));
 
     for (const heading of this.headings.cells) {
@@ -59,14 +63,14 @@ class TableView {
   matches() {
     const words = this.search.value.toLowerCase().match(/\b(?:gpu|rank) \d+\b|\S+/g) || [];
     const wanted = words.map((word) => (word.includes(" ") ? `${word} ` : word));
-    return this.rows.filter((row) => wanted.every((word) => searchedText(row).includes(word)));
+    return this.rows.filter((row) => wanted.every((word) => searchedText(row()).includes(word)));
   }
 
   show() {
     const matches = this.matches();
     const shown = matches.slice(0, this.most);
     const body = document.createDocumentFragment();
-    for (const row of shown) body.append(row);
+    for (const row of shown) body.append(row());
     this.table.tBodies[0].replaceChildren(body);
     this.more.hidden = shown.length === matches.length;
     const found = matches.length < this.rows.length ? ` that match, of ${this.rows.length}` : "";
@@ -78,7 +82,7 @@ class TableView {
     const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
     for (const other of this.headings.cells) other.removeAttribute("aria-sort");
     heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-    const keyed = this.rows.map((row) => ({ row, key: sortKey(row.cells[heading.cellIndex]) }));
+    const keyed = this.rows.map((row) => ({ row, key: sortKey(row().cells[heading.cellIndex]) }));
     keyed.sort(({ key: a }, { key: b }) => {
       if (a === "" || b === "") return Number(a === "") - Number(b === "");
       if (typeof a === "number" && typeof b === "number") return a === b ? 0 : sign * (a - b);
@@ -96,21 +100,27 @@ class TableView {
  */
 function equipTables(parent) {
   for (const table of parent.querySelectorAll("table")) {
-    if (!tableViews.has(table)) new TableView(table, Array.from(table.tBodies[0].rows));
+    if (!tableViews.has(table)) new TableView(table, Array.from(table.tBodies[0].rows, (row) => () => row));
   }
 }
 
 /**
+ * @template Item
  * @param {{name: string, shown: number, style?: string}} look As the C++ Table has them.
  * @param {string[]} headings One that starts with ">" is of numbers.
- * @param {HTMLTableCellElement[][]} rows
+ * @param {Item[]} items One for each row.
+ * @param {(item: Item) => HTMLTableCellElement[]} cellsOf
  */
-function makeTable(look, headings, rows) {
+function makeTable(look, headings, items, cellsOf) {
   const cells = headings.map((text) => make("th", { class: text[0] === ">" ? "number" : "" }, text.replace(/^>/, "")));
   const attributes = { class: look.style || "", "data-name": look.name, "data-shown": String(look.shown) };
   const table = make("table", attributes, make("thead", {}, make("tr", {}, ...cells)), make("tbody", {}));
   const whole = make("div", {}, make("div", { class: "scroll" }, table));
-  new TableView(table, rows.map((row) => make("tr", {}, ...row)));
+  new TableView(table, items.map((item) => {
+    /** @type {HTMLTableRowElement | undefined} */
+    let row;
+    return () => (row = row || make("tr", {}, ...cellsOf(item)));
+  }));
   return whole;
 }
 
