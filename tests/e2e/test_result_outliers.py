@@ -179,6 +179,28 @@ def test_foreign_metrics_go_by_their_names(gpuvet):
     assert judged.the(code="unknown-direction")["detail"]["metrics"] == ["db/answer"]
 
 
+def test_a_program_may_say_which_way_is_better(gpuvet):
+    fleet = Fleet(gpuvet, 12, heavy_tails=False)
+    for node, row in enumerate(fleet.rows):
+        row["command/idle_time"] = {0: 50, 1: 200}.get(node, 100)
+        job = fleet.folder(node) / "benchmarks/command/rank0"
+        job.mkdir(parents=True)
+        figure = {"event": "figure", "metric": "idle_time", "value": 100, "unit": "s", "better": "higher", "run": 0}
+        (job / "events.jsonl").write_text(json.dumps(figure) + '\n{"event": "fig')
+    finding = fleet.judge().the(status="fail")
+    assert (finding["node"], finding["unit"]) == ("n000", "s")
+
+
+def test_readings_that_move_together_are_not_counted_as_many(gpuvet):
+    fleet = Fleet(gpuvet, 150, heavy_tails=False)
+    for node in range(150):
+        fleet.scale(node, "nccl", fleet.random.gauss(1, 0.03))
+        for gpu in range(8):
+            fleet.scale(node, "cublaslt", fleet.random.gauss(1, 0.02), gpu=gpu)
+    fleet.scale(0, "nccl", 0.7)
+    assert fleet.judge().failed == {"n000"}
+
+
 def test_a_rate_with_two_decimals_may_differ_by_a_step(gpuvet):
     fleet = Fleet(gpuvet, heavy_tails=False)
     for node, row in enumerate(fleet.rows):
@@ -202,6 +224,12 @@ def test_with_too_few_nodes_it_says_so_and_still_fails_a_clear_defect(gpuvet, no
     assert f"too few nodes to tell what is usual: {nodes}," in judged.all[0]["message"]
     fleet.scale(0, COMPUTE, 0.7, gpu=6)
     assert fleet.judge().the(status="fail")["message"].startswith("GPU 6 is")
+
+
+def test_two_nodes_cannot_show_that_one_slow_reading_is_no_stray(gpuvet):
+    fleet = Fleet(gpuvet, 2)
+    fleet.scale(0, "fp8_0_1_", 0.75, gpu=6)
+    assert fleet.judge().outcome == INCOMPLETE
 
 
 def steps(fleet, count=200):

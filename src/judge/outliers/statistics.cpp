@@ -97,6 +97,7 @@ double usual_maximum(std::vector<float> maxima, double share) {
 }
 
 Tail tail_of_maxima(const std::vector<float>& maxima, std::size_t readings, double share) {
+  if (maxima.size() < least_place) return Tail().limited_to(least_freedom);
   const double anchor = usual_maximum(maxima, share);
   // Nearer the centre all tails look alike, and a fit would follow the noise.
   constexpr double least_distance = 2.5;

@@ -55,7 +55,7 @@ class Tail {
 double usual_maximum(std::vector<float> maxima, double share);
 
 /// The tail that would give these worst distances, one for each node, among `readings` readings each. It is fitted
-/// where `share` of the nodes are worse, so that up to so many defects play no part.
+/// where `share` of the nodes are worse, so that up to so many defects play no part. Too few nodes give a heavy one.
 Tail tail_of_maxima(const std::vector<float>& maxima, std::size_t readings, double share);
 
 /// At most how likely it is that some of `readings` independent readings are together as unlikely as these are. It

@@ -40,7 +40,12 @@ std::string reading_name(const MetricKind& kind) {
   static constexpr std::array<std::string_view, 19> restatements{
       "_algbw", "_busbw", "_bw", "_ratio", "_throughput", "_time", "_times", "_step", "_avg", "_mean",
       "_min",   "_max",   "_50", "_90",    "_95",         "_99",   "_95.0",  "_99.0", "_99.9"};
-  std::string_view name = kind.stem;
+  std::string stem = kind.stem;
+  // SuperBench's early releases put the quantity first.
+  for (const std::string_view start : {"steptime_", "throughput_"}) {
+    if (kind.metric.starts_with(start)) stem.erase(kind.stem.size() - kind.metric.size(), start.size());
+  }
+  std::string_view name = stem;
   for (;;) {
     const auto* found = std::ranges::find_if(restatements, [&](std::string_view end) { return name.ends_with(end); });
     if (found == restatements.end()) return fmt::format("{}:{}", name, kind.rank.value_or(whole_node));

@@ -128,6 +128,19 @@ RC_GTEST_PROP(Outliers, NodesThatAreSlowTogetherNeverPass, ()) {
   RC_ASSERT(std::count(all.begin() + slow, all.end(), Status::fail) == 0);
 }
 
+TEST(Outliers, ATimeAndItsRateAreOneReading) {
+  const auto status_if_slow_in = [](const char* time, const char* rate) {
+    Fleet fleet = healthy_fleet(10, 1);
+    for (const char* name : {time, rate}) fleet.metrics.push_back({name, std::vector(10, 100.0)});
+    fleet.metrics.back().values[0] /= 1.06;
+    fleet.metrics.rbegin()[1].values[0] *= 1.06;
+    return statuses(fleet)[0];
+  };
+  EXPECT_EQ(status_if_slow_in("models/a_step_time", "models/b_throughput"), Status::fail);
+  EXPECT_LT(status_if_slow_in("models/a_step_time", "models/a_throughput"), Status::fail);
+  EXPECT_LT(status_if_slow_in("models/steptime_a", "models/throughput_a"), Status::fail);
+}
+
 TEST(Outliers, ItTellsWhatItLearned) {
   Fleet fleet = healthy_fleet(200, 1);
   speed_up(fleet, 7, "matmul", ":2", 0.8);
