@@ -17,6 +17,11 @@ std::string dump_json(const Json& value, int indent = -1);
 /// None if the text is not JSON or is nested absurdly deep.
 std::optional<Json> parse_json(std::string_view text);
 
+/// Whether it is NaN or an infinity, as Python, C or JavaScript prints them.
+bool names_non_finite(std::string_view word);
+/// JSON has no NaN or Infinity, yet Python's json module writes them bare. This puts them in quotes.
+std::string quote_non_finite(std::string_view line);
+
 template <class T>
 Json json_or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();

@@ -15,6 +15,9 @@ std::string lower_case(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
+/// "1 node", "3 nodes".
+std::string counted(std::size_t count, std::string_view noun);
+
 /// The whole text must be the number. The locale plays no part.
 std::optional<std::int64_t> parse_integer(std::string_view text);
 /// As parse_integer, and refuses NaN and infinity.

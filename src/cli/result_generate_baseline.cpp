@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/rule_command.hpp"
 #include "judge/rules/generation.hpp"

@@ -53,12 +53,6 @@ std::vector<std::string> write_plots(const fs::path& folder, const std::vector<p
   return files;
 }
 
-ExitCode exit_code_of(const page::Report& report) {
-  if (report.page.outcome == judge::Outcome::fail) return ExitCode::failed;
-  const bool is_whole = report.page.outcome != judge::Outcome::incomplete && report.problems.empty();
-  return is_whole ? ExitCode::ok : ExitCode::incomplete;
-}
-
 int result_report(const Console& console, const ReportOptions& options) {
   require_usable(options);
   const page::Report report = page::make_report({options.paths.begin(), options.paths.end()},
@@ -90,7 +84,7 @@ int result_report(const Console& console, const ReportOptions& options) {
     if (outcome) console.say(fmt::format("Verdict: {}", to_string(*outcome)));
     print(file.string() + '\n');
   }
-  return static_cast<int>(exit_code_of(report));
+  return static_cast<int>(report.problems.empty() ? ExitCode::ok : ExitCode::incomplete);
 }
 
 }  // namespace

@@ -39,7 +39,8 @@ int result_score(const Console& console, const ScoreOptions& options) {
   } else {
     print(report::score_text(table, console.verbose, takes_colour(STDOUT_FILENO)));
   }
-  return static_cast<int>(score::outcome_of(table));
+  // As in milabench, a high failure rate is a line of the report.
+  return static_cast<int>(table.failure_rate && table.problems.empty() ? ExitCode::ok : ExitCode::incomplete);
 }
 
 }  // namespace

@@ -51,10 +51,6 @@ sheets::Format format_named(const std::optional<std::string>& name, const std::v
       fmt::format("--output-file-format must be one of {}, not '{}'", join(names, ", "), printable(*name, 40)));
 }
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 RuleCommand::RuleCommand(const Console& console, const DataOptions& options) : console_(console), options_(options) {
   if (options.data_files.empty()) throw InputError("--data-file is needed; see --help");
   if (options.output_dir && options.output_dir->empty()) throw InputError("--output-dir is empty");

@@ -26,9 +26,6 @@ std::vector<Option> with_data_options(std::vector<Option> own, DataOptions& opti
 /// `excel` or `xlsx`, or a file's extension. The first of `allowed` is the default. Throws InputError.
 sheets::Format format_named(const std::optional<std::string>& name, const std::vector<sheets::Format>& allowed);
 
-/// "1 node", "2 nodes".
-std::string counted(std::size_t count, std::string_view noun);
-
 /// One run of such a command. All but `finish` throw InputError.
 class RuleCommand {
  public:

@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/shell_words.hpp"
 #include "cli/suite_monitor.hpp"
+#include "launch/libraries.hpp"
 #include "launch/survey.hpp"
 
 namespace gpuvet::cli {
@@ -52,6 +53,12 @@ const machine::Inventory& Session::survey(Seconds limit) {
 
 void Session::begin(const RunSetup& setup) {
   if (setup.output_dir && setup.output_dir->empty()) throw InputError("--output-dir is empty");
+  for (const launch::Worker& worker : workers_.all) {
+    for (const std::string& soname : worker.catalogue.libraries) {
+      const std::string found = launch::library_version(soname, launch::availability(worker).library_path);
+      if (!found.empty()) inventory_.libraries[soname] = found;
+    }
+  }
   run_ = {.record = {.version = std::string(version()),
                      .command = setup.command,
                      .options = setup.options,

@@ -78,8 +78,8 @@ Finding wrong_answer(const machine::Inventory& inventory, const JobResult& resul
   finding.expected = 0;
   finding.detail = mismatch.detail;
   finding.unit = "wrong values";
-  finding.message = fmt::format("{} got {} wrong value{}: {}", job_name(result.job), mismatch.count,
-                                mismatch.count == 1 ? "" : "s", mismatch.message);
+  finding.message =
+      fmt::format("{} got {}: {}", job_name(result.job), counted(mismatch.count, "wrong value"), mismatch.message);
   const auto said = [&](const char* key) {
     return mismatch.detail.is_object() ? mismatch.detail.value(key, Json()) : Json();
   };

@@ -45,12 +45,10 @@ void add_variable(Folders& folders, const char* name) {
 }
 
 /// Every format of the cache holds its paths as C strings, so its tables need no parsing.
-bool is_in_loader_cache(const std::string& soname) {
-  const std::vector<std::string> strings = split(read_if_readable("/etc/ld.so.cache").value_or(""), '\0');
-  const std::string tail = '/' + soname;
-  return std::any_of(strings.begin(), strings.end(), [&](const std::string& path) {
-    return path.starts_with('/') && path.ends_with(tail) && is_file(path);
-  });
+void add_cached(Folders& folders, const std::string& soname) {
+  for (const std::string& path : split(read_if_readable("/etc/ld.so.cache").value_or(""), '\0')) {
+    if (path.starts_with('/') && path.ends_with('/' + soname)) folders.push_back(fs::path(path).parent_path());
+  }
 }
 
 void add_toolkits(Folders& folders) {
@@ -91,15 +89,33 @@ std::optional<fs::path> first_with(const Folders& folders, const std::string& so
   return found == folders.end() ? std::nullopt : std::optional(fs::absolute(*found));
 }
 
-}  // namespace
-
-bool loader_finds(const std::string& soname, const std::string& library_path) {
-  Folders folders{"/lib", "/usr/lib", "/lib64", "/usr/lib64"};
-  add_matches(folders, "/usr/lib", "*64-linux-gnu");
+/// It looks in the loader's order.
+std::optional<fs::path> loaded_from(const std::string& soname, const std::string& library_path) {
+  Folders folders;
   for (const std::string& entry : split(library_path, ':')) {
     if (!entry.empty()) folders.emplace_back(entry);
   }
-  return first_with(folders, soname) || is_in_loader_cache(soname);
+  if (auto folder = first_with(folders, soname)) return folder;
+  add_cached(folders, soname);
+  add_matches(folders, "/usr/lib", "*64-linux-gnu");
+  folders.insert(folders.end(), {"/lib64", "/usr/lib64", "/lib", "/usr/lib"});
+  return first_with(folders, soname);
+}
+
+}  // namespace
+
+bool loader_finds(const std::string& soname, const std::string& library_path) {
+  return loaded_from(soname, library_path).has_value();
+}
+
+std::string library_version(const std::string& soname, const std::string& library_path) {
+  const auto folder = loaded_from(soname, library_path);
+  if (!folder) return {};
+  std::error_code error;
+  const std::string name = fs::canonical(*folder / soname, error).filename().string();
+  if (name.starts_with(soname + '.')) return name.substr(name.find(".so.") + 4);
+  const auto bytes = fs::file_size(*folder / soname, error);
+  return error ? "" : (name == soname ? "" : name + ", ") + std::to_string(bytes) + " bytes";
 }
 
 std::optional<fs::path> find_library_folder(const std::string& soname) {

@@ -15,7 +15,6 @@ namespace {
 
 using judge::Finding;
 using judge::Status;
-using judge::fleet::counted;
 
 constexpr std::size_t max_text_bytes = 1000;
 /// Of the nodes that share a finding which does not fail them.

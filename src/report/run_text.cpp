@@ -82,8 +82,8 @@ std::string plan_text(const machine::Inventory& inventory, const Round& round) {
   for (const Stage& stage : round) {
     if (stage.jobs.empty()) continue;
     const PlannedJob& first = stage.jobs.front();
-    add(fmt::format("{}: {} job{}{}{}", first.key, stage.jobs.size(), stage.jobs.size() == 1 ? "" : "s",
-                    order_text(stage), first.timeout_s ? fmt::format(", timeout {:g} s", *first.timeout_s) : ""));
+    add(fmt::format("{}: {}{}{}", first.key, counted(stage.jobs.size(), "job"), order_text(stage),
+                    first.timeout_s ? fmt::format(", timeout {:g} s", *first.timeout_s) : ""));
     std::string parameters;
     for (const auto& item : first.parameters.items()) {
       if (item.value().is_null() || item.value() == false) continue;

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "base/error.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 
 namespace gpuvet::results {
@@ -17,31 +18,6 @@ using simdjson::dom::element_type;
 
 /// 8 GB, or 25 times a fleet of 10,000 nodes with 4,000 metrics. Nodes that share no metric could ask for any amount.
 constexpr double max_cells = 1e9;
-
-/// Python writes NaN and Infinity bare, which is not JSON.
-std::string with_constants_quoted(std::string_view json) {
-  std::string text;
-  bool in_string = false;
-  for (std::size_t i = 0; i < json.size(); ++i) {
-    const std::string_view rest = json.substr(i);
-    std::size_t length = 0;
-    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
-      if (!in_string && rest.starts_with(word)) length = word.size();
-    }
-    if (length > 0) {
-      text += fmt::format("\"{}\"", rest.substr(0, length));
-      i += length - 1;
-      continue;
-    }
-    text += json[i];
-    if (in_string && json[i] == '\\' && i + 1 < json.size()) {
-      text += json[++i];
-    } else if (json[i] == '"') {
-      in_string = !in_string;
-    }
-  }
-  return text;
-}
 
 /// As far as a damaged line still has it.
 std::string node_in(std::string_view json) {
@@ -60,7 +36,7 @@ struct Number {
 std::optional<Number> number_in(std::string_view quoted) {
   const std::string text = lower_case(trim(quoted));
   constexpr double infinity = std::numeric_limits<double>::infinity();
-  if (text.empty() || text == "nan" || text == "n/a") return Number{missing, true};
+  if (text.empty() || text == "nan" || text == "-nan" || text == "n/a") return Number{missing, true};
   if (text == "inf" || text == "infinity") return Number{infinity, false};
   if (text == "-inf" || text == "-infinity") return Number{-infinity, false};
   const auto value = parse_number(text);
@@ -91,10 +67,12 @@ class FleetBuilder::Table {
 
   FleetNode* add(std::string_view json, FleetNode node) {
     simdjson::dom::object object;
-    if (!parse(json, object) && !parse(with_constants_quoted(json), object)) {
+    if (!parse(json, object) && !parse(quote_non_finite(json), object)) {
       const std::string named = node_in(json);
       fleet.problems.push_back({Kind::unreadable, node.place, named.empty() ? node.name : named,
-                                "the result is cut off, or is not a JSON object"});
+                                trim(json).starts_with('[')
+                                    ? "this is a JSON array; give each node's object a line of its own"
+                                    : "the result is cut off, or is not a JSON object"});
       return nullptr;
     }
     if (simdjson::dom::element name; object["node"].get(name) == simdjson::SUCCESS) {

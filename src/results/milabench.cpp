@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "base/user_lines.hpp"
@@ -21,29 +22,13 @@ constexpr std::size_t max_problems = 5;
 constexpr int max_nesting = 100;
 constexpr double max_gpus = 1e6;
 
-/// Python writes NaN and Infinity bare, which JSON forbids.
-std::string with_non_finite_quoted(std::string_view line) {
-  std::string json;
-  bool in_string = false;
-  while (!line.empty()) {
-    std::string_view token = line.substr(0, in_string && line.front() == '\\' ? 2 : 1);
-    if (token == "\"") in_string = !in_string;
-    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
-      if (!in_string && line.starts_with(word)) token = word;
-    }
-    json += !in_string && token.size() > 1 ? fmt::format("\"{}\"", token) : std::string(token);
-    line.remove_prefix(token.size());
-  }
-  return json;
-}
-
 Value parse_line(std::string_view line) {
   const auto shallow = [](int depth, auto /*event*/, const Value& /*value*/) {
     if (depth > max_nesting) throw InputError("the line is nested too deep");
     return true;
   };
   Value event = Value::parse(line, shallow, false);
-  if (event.is_discarded()) event = Value::parse(with_non_finite_quoted(line), shallow, false);
+  if (event.is_discarded()) event = Value::parse(quote_non_finite(line), shallow, false);
   if (event.is_discarded()) throw InputError("the line is cut off or is not JSON");
   return event;
 }

@@ -131,9 +131,11 @@ class DetailsReader {
     if (const auto cuda = inventory.driver.cuda_version)
       set("cuda", fmt::format("{}.{}", *cuda / 1000, *cuda % 1000 / 10));
     set("cpu_model", inventory.host.cpu_model);
+    set("kernel", inventory.host.kernel);
     for (const machine::Gpu& gpu : inventory.gpus) {
       const std::size_t rank = details_.gpus.size();
       details_.gpus.push_back({gpu.name, gpu.uuid, gpu.serial, gpu.index});
+      set("vbios", rank, gpu.vbios);
       set("pcie_generation", rank, text_of(gpu.slot_link.generation));
       set("pcie_width", rank, text_of(gpu.slot_link.width));
       set("power_limit_w", rank, text_of(gpu.power_limit_w));

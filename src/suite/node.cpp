@@ -80,7 +80,7 @@ void SizeLimit::count(const Node& node, int depth, const std::string& place) {
   if (depth > max_depth) fail_at(place, fmt::format("values are nested more than {} deep", max_depth));
   if (++nodes_ > max_nodes) {
     fail_at(place,
-            fmt::format("the suite has more than {} values, counting each use of an alias or a reference", max_nodes));
+            fmt::format("the file has more than {} values, counting each use of an alias or a reference", max_nodes));
   }
   count_text(node.text.size() + node.key.size(), place);
 }
@@ -93,7 +93,7 @@ void SizeLimit::count_tree(const Node& node, int depth, const std::string& place
 void SizeLimit::count_text(std::size_t bytes, const std::string& place) {
   bytes_ += bytes;
   if (bytes_ > max_text_bytes) {
-    fail_at(place, fmt::format("the suite has more than {} bytes of text, counting each use of an alias or a reference",
+    fail_at(place, fmt::format("the file has more than {} bytes of text, counting each use of an alias or a reference",
                                max_text_bytes));
   }
 }

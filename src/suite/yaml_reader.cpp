@@ -136,7 +136,7 @@ Node read_yaml(std::string text, PlaceOfLine place_of_line, Problems& problems) 
   for (YamlEvent event = events.next(); event.type != Type::stream_end; event = events.next()) {
     Node document = builder.value(event, 0);
     if (document.is_null() && !root.is_null()) continue;
-    if (!root.is_null()) fail_at(event.place, "a second YAML document starts here; a suite is one document");
+    if (!root.is_null()) fail_at(event.place, "a second YAML document starts here; the file must hold only one");
     root = std::move(document);
   }
   return root;

@@ -7,6 +7,7 @@ import shutil
 import pytest
 from acting import entry, run_suite
 from machines import Machine, h100
+from simulation import Simulation
 
 GATE = ("--fail-on-regression", "3%")
 SERIALS = [h100(index, 0)["serial"] for index in range(5)]
@@ -197,3 +198,18 @@ def test_a_job_that_crashes_after_its_figures_fails_and_a_damaged_inventory_is_n
     done = rig.gpuvet("result", "compare", "old", "old")
     assert done.returncode == 3
     assert "old/nodes/n1/inventory.json" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("factor", "arguments", "exit_code"), [(1.22, (), 0), (2, (), 1), (1.22, ("--noise", "1%"), 1)]
+)
+def test_one_tight_run_of_a_host_figure_is_not_held_to_its_own_interval(
+    gpuvet, build_dir, factor, arguments, exit_code
+):
+    """A cloud machine's memory latency moved by 22% between two checks."""
+    simulation = Simulation(gpuvet, build_dir, gpus=1)
+    for folder, scale in (("old", 1), ("new", factor)):
+        simulation.scale("host_latency", scale)
+        simulation.check().folder.rename(gpuvet.folder / folder)
+    done = gpuvet("result", "compare", "old", "new", *GATE, *arguments)
+    assert done.returncode == exit_code, done.stdout

@@ -20,7 +20,9 @@ def command(*records, line="true", **keys):
 
 def report(gpuvet, *arguments):
     done = gpuvet("result", "report", *arguments, "--output-dir", "page", "--json")
-    return json.loads(done.stdout)["verdict"], done.returncode
+    document = json.loads(done.stdout)
+    assert done.returncode == (3 if document["problems"] else 0)
+    return document["verdict"]
 
 
 def test_a_passing_check_shows_each_figure_against_its_limit(gpuvet, build_dir, browse):
@@ -46,7 +48,7 @@ def test_a_failing_check_opens_with_what_a_vendor_needs(gpuvet, build_dir, brows
     detail = {"sm": 41, "seed": 2851735302329353, "replay": "--seed 2851735302329353"}
     simulation.report("gpu-exact", {"event": "mismatch", "message": "bad", "count": 3, "detail": detail}, gpu=6)
     assert simulation.check().outcome == FAIL
-    assert report(gpuvet, "out") == FAIL
+    assert report(gpuvet, "out") == "fail"
 
     for folder in ("out", "page"):
         page = browse(gpuvet.folder / folder / "report.html")
@@ -125,7 +127,7 @@ def test_the_monitor_gives_time_lines_with_the_benchmarks_marked(gpuvet, build_d
     assert wanted <= set(page.charts("Time lines"))
     assert page.section("Time lines").locator("svg").first.locator(".phase").all_text_contents() == list(suite)
 
-    assert report(gpuvet, "out", "--plots", "plots") == PASS
+    assert report(gpuvet, "out", "--plots", "plots") == "pass"
     titles = [ET.parse(file).findtext("{*}title") for file in (gpuvet.folder / "plots").iterdir()]
     assert sorted(titles) == sorted(page.charts("Time lines"))
 
@@ -140,7 +142,7 @@ def test_names_stay_text_in_the_page_its_exports_and_its_plots(gpuvet, browse):
     first, *rest = events.read_text().splitlines()
     events.write_text("\n".join([first, *map(json.dumps, [*figures, fault]), *rest, ""]))
 
-    assert report(gpuvet, "out", "--plots", "plots") == FAIL
+    assert report(gpuvet, "out", "--plots", "plots") == "fail"
     page = browse(gpuvet.folder / "page/report.html")
     assert page.page.locator("img").count() == 0
     assert page.page.locator(".card").text_content().count(ODD_NAME) == 3
@@ -159,7 +161,7 @@ def test_every_kind_of_run_writes_a_page_and_moves_the_earlier_one_aside(gpuvet,
     assert gpuvet(*words, "--output-dir", "out").returncode == 0
     assert (gpuvet.folder / "out/previous-1/report.html").read_text() == earlier
     assert str(read_json(gpuvet, "run.json")["seed"]) in (gpuvet.folder / "out/report.html").read_text()
-    assert report(gpuvet, "out") == PASS
+    assert report(gpuvet, "out") == "pass"
 
 
 def test_resuming_builds_the_page_again(gpuvet):
@@ -189,7 +191,7 @@ def test_a_page_that_cannot_be_written_does_not_cost_the_verdict(gpuvet):
 def test_a_run_that_was_killed_has_not_passed(gpuvet):
     run_suite(gpuvet, {"act": entry()})
     (gpuvet.folder / "out/run.json").write_text(json.dumps(read_json(gpuvet, "run.json") | {"state": "running"}))
-    assert report(gpuvet, "out") == INCOMPLETE
+    assert report(gpuvet, "out") == "incomplete"
     assert "the run was killed" in (gpuvet.folder / "page/report.html").read_text()
 
 
@@ -197,7 +199,7 @@ def test_a_failure_stands_when_its_event_is_lost(gpuvet):
     assert run_suite(gpuvet, {"act": entry("hello event=mismatch figure end")}).returncode == 1
     events = job_folder(gpuvet) / "events.jsonl"
     events.write_text("".join(line for line in events.read_text().splitlines(True) if "mismatch" not in line))
-    assert report(gpuvet, "out") == FAIL
+    assert report(gpuvet, "out") == "fail"
 
 
 @pytest.mark.parametrize("name", ["run.json", "nodes/*/inventory.json", "nodes/*/benchmarks/act/rank0/events.jsonl"])
@@ -205,7 +207,7 @@ def test_a_damaged_run_has_not_passed(gpuvet, name):
     run_suite(gpuvet, {"act": entry()})
     (file,) = (gpuvet.folder / "out").glob(name)
     file.write_text(file.read_text()[:50])
-    assert report(gpuvet, "out") == INCOMPLETE
+    assert report(gpuvet, "out") == "incomplete"
 
 
 def test_the_page_goes_to_a_dated_folder_unless_told(gpuvet):

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from browsing import ODD_NAME, browse, chromium  # noqa: F401
-from simulation import FAIL, INCOMPLETE, PASS, Simulation
+from simulation import Simulation
 
 # ruff: noqa: F811
 
@@ -32,7 +32,9 @@ def lines_of(nodes):
 def report(gpuvet, text, *arguments, encoding="utf-8"):
     (gpuvet.folder / "fleet.jsonl").write_bytes(text.encode(encoding))
     done = gpuvet("result", "report", "fleet.jsonl", "--output-dir", ".", "--json", *arguments)
-    return json.loads(done.stdout)["verdict"], done.returncode
+    document = json.loads(done.stdout)
+    assert done.returncode == (3 if document["problems"] else 0)
+    return document["verdict"]
 
 
 def with_slow_gpu(nodes, node=7, gpu=2):
@@ -44,7 +46,7 @@ def with_slow_gpu(nodes, node=7, gpu=2):
 
 def test_the_heat_map_opens_into_the_node_and_its_gpu(gpuvet, browse):
     nodes = with_slow_gpu(fleet())
-    assert report(gpuvet, lines_of(nodes), "--plots", "plots") == FAIL
+    assert report(gpuvet, lines_of(nodes), "--plots", "plots") == "fail"
     page = browse(gpuvet.folder / "report.html")
     assert (page.verdict(), page.sections()[:2]) == ("fail", ["Actions", "Nodes"])
     assert "1 failed, 29 passed" in page.page.locator(".verdict").text_content()
@@ -86,8 +88,8 @@ def test_every_value_reaches_the_page_to_four_digits(gpuvet, browse):
 
 def test_what_cannot_be_read_is_named_and_does_not_pass(gpuvet, browse):
     nodes = fleet()
-    assert report(gpuvet, lines_of(nodes)) == PASS
-    assert report(gpuvet, lines_of([*nodes, nodes[4]]) + '{"node": "cut", "gemm-fl') == INCOMPLETE
+    assert report(gpuvet, lines_of(nodes)) == "pass"
+    assert report(gpuvet, lines_of([*nodes, nodes[4]]) + '{"node": "cut", "gemm-fl') == "incomplete"
     page = browse(gpuvet.folder / "report.html")
     assert page.verdict() == "incomplete"
     actions = page.section("Actions").text_content()
@@ -98,7 +100,7 @@ def test_what_cannot_be_read_is_named_and_does_not_pass(gpuvet, browse):
 
 
 def test_one_node_of_another_tool_is_shown_and_not_passed(gpuvet, browse):
-    assert report(gpuvet, lines_of(fleet(1))) == INCOMPLETE
+    assert report(gpuvet, lines_of(fleet(1))) == "incomplete"
     page = browse(gpuvet.folder / "report.html")
     assert page.page.locator(".verdict.pass, .status.pass, .tiles .pass").count() == 0
     page.open(page.page.locator(".tiles a"))
@@ -110,14 +112,14 @@ def test_order_and_encoding_change_nothing(gpuvet, browse):
     report(gpuvet, lines_of(nodes))
     clean = browse(gpuvet.folder / "report.html").export("Nodes")
     turned = [{name: str(node[name]) for name in reversed(node)} for node in reversed(nodes)]
-    assert report(gpuvet, lines_of(turned).replace("\n", "\r\n\r\n"), encoding="utf-16") == FAIL
+    assert report(gpuvet, lines_of(turned).replace("\n", "\r\n\r\n"), encoding="utf-16") == "fail"
     assert browse(gpuvet.folder / "report.html").export("Nodes") == clean
 
 
 def test_names_stay_text(gpuvet, browse):
     nodes = [node | {f"{ODD_NAME}_{size}_bw": size for size in (1, 2, 3)} for node in with_slow_gpu(fleet())]
     nodes[7]["node"] = ODD_NAME
-    assert report(gpuvet, lines_of(nodes), "--plots", "deep/plots") == FAIL
+    assert report(gpuvet, lines_of(nodes), "--plots", "deep/plots") == "fail"
     assert {file.parent.name for file in gpuvet.folder.rglob("*.svg")} == {"plots"}
     page = browse(gpuvet.folder / "report.html")
     assert page.column("Nodes", "Node")[0] == ODD_NAME
@@ -141,7 +143,7 @@ def test_a_node_of_our_own_runs_has_its_serial_numbers_and_its_own_check(gpuvet,
         for file in folder.rglob("*.json*"):
             file.write_text(file.read_text().replace(json.dumps(host), f'"n{index}"'))
 
-    assert gpuvet("result", "report", "runs", "--output-dir", ".").returncode == 1
+    assert gpuvet("result", "report", "runs", "--output-dir", ".").returncode == 0
     page = browse(gpuvet.folder / "report.html")
     assert page.column("Nodes", "Status") == ["fail"] + ["pass"] * 5
     page.open(page.section("Nodes").get_by_role("link", name="n5", exact=True))
@@ -155,7 +157,7 @@ def test_a_node_of_our_own_runs_has_its_serial_numbers_and_its_own_check(gpuvet,
 def test_a_thousand_nodes_fit_in_ten_megabytes_with_every_defect_on_top(gpuvet, shared_dir, browse):
     maker = [sys.executable, shared_dir / "tools/make_fleet.py", "--nodes", "1000", "--metrics", "2000"]
     subprocess.run([*maker, "--out", gpuvet.folder], check=True, capture_output=True)
-    assert gpuvet("result", "report", "results-summary.jsonl", "--output-dir", ".").returncode == 1
+    assert gpuvet("result", "report", "results-summary.jsonl", "--output-dir", ".").returncode == 0
     (gpuvet.folder / "results-summary.jsonl").unlink()
     assert (gpuvet.folder / "report.html").stat().st_size <= 10_000_000
     defective = json.loads((gpuvet.folder / "truth.json").read_text())

@@ -50,7 +50,7 @@ def test_real_runs_give_what_milabench_gives(gpuvet, shared_dir, machine, formul
     expected = whole["v0.0.10" if formula == "classic" else "current"]
     code, table = score(gpuvet, folder, "--formula", formula)
     assert (code, table["verdict"], table["problems"]) == (
-        expected["verdict"] == "FAIL",
+        0,
         expected["verdict"].lower(),
         [],
     )
@@ -107,7 +107,14 @@ def test_the_report_has_milabenchs_columns_and_lists_what_was_skipped(gpuvet):
 def test_a_process_that_went_wrong_fails_and_costs_its_share(gpuvet, how, cause):
     code, table = score(gpuvet, write_run(gpuvet, process(), process(device=1, **how)))
     row = table["benchmarks"]["net"]
-    assert (code, table["failure_rate"], row["fail"], row["n"], row["score"]) == (1, 0.5, 1, 2, 20)
+    assert (code, table["verdict"], table["failure_rate"], row["fail"], row["n"], row["score"]) == (
+        3 if "never ended" in cause else 0,
+        "fail",
+        0.5,
+        1,
+        2,
+        20,
+    )
     assert cause in row["failures"][0]
 
 
@@ -118,7 +125,7 @@ def test_a_stop_excuses_the_return_code(gpuvet):
 def test_a_benchmark_without_rates_is_null_and_keeps_its_weight(gpuvet):
     code, table = score(gpuvet, write_run(gpuvet, process(rates=[16]), process("idle", rates=[])))
     row = table["benchmarks"]["idle"]
-    assert (code, table["score"], row["fail"], row["perf"], row["score"]) == (1, close(4), 1, None, None)
+    assert (code, table["score"], row["fail"], row["perf"], row["score"]) == (0, close(4), 1, None, None)
 
 
 @pytest.mark.parametrize("how", [{"rates": [], "extra": [event("stop")]}, {"rates": [0, 0]}])
@@ -130,12 +137,15 @@ def test_a_success_that_did_no_work_does_not_pass(gpuvet, how):
 
 def test_only_the_current_formula_excuses_a_remote_worker(gpuvet):
     run = write_run(gpuvet, process(device=None), process(device=None, rates=[], tag=["net", "node1", "nolog"]))
-    assert [score(gpuvet, run, "--formula", formula)[0] for formula in ("classic", "current")] == [1, 0]
+    assert [score(gpuvet, run, "--formula", formula)[1]["verdict"] for formula in ("classic", "current")] == [
+        "fail",
+        "pass",
+    ]
 
 
 def test_one_failure_in_a_hundred_passes_unless_its_file_is_cut_off(gpuvet):
     sound = [process(device=device) for device in range(99)]
-    assert score(gpuvet, write_run(gpuvet, *sound, process(device=99, code=1)))[0] == 0
+    assert score(gpuvet, write_run(gpuvet, *sound, process(device=99, code=1)))[1]["verdict"] == "pass"
     assert score(gpuvet, write_run(gpuvet, *sound, process(device=99, code=None)))[0] == 3
 
 
@@ -196,7 +206,7 @@ def test_damage_is_named_and_never_passes_while_the_rest_is_scored(gpuvet, text,
     (write_run(gpuvet, process()) / "bad.data").write_text(text)
     done = gpuvet("result", "score", "run", "--json", "--only-show-errors")
     table = json.loads(done.stdout)
-    assert done.returncode in (1, 3)
+    assert done.returncode == 3
     assert problem in done.stderr
     assert (table["benchmarks"]["net"]["n"], table["benchmarks"]["net"]["score"]) == (1, 20)
 

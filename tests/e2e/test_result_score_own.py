@@ -77,7 +77,7 @@ def test_each_way_to_fail_is_a_failure(gpuvet):
     }
     run_suite(gpuvet, suite)
     code, table = score(gpuvet)
-    assert (code, table["failure_rate"]) == (1, 7 / 8)
+    assert (table["verdict"], table["failure_rate"]) == ("fail", 7 / 8)
     assert {name: row["fail"] for name, row in table["benchmarks"].items()} == dict.fromkeys(suite, 1)
 
 
@@ -86,7 +86,7 @@ def test_a_job_that_never_ended_fails(gpuvet):
     events = job_folder(gpuvet) / "events.jsonl"
     events.write_text(events.read_text()[:-10])
     code, table = score(gpuvet)
-    assert (code, table["score"]) == (1, 0)
+    assert (table["verdict"], table["score"]) == ("fail", 0)
     assert "events.jsonl: it never ended" in table["benchmarks"]["act"]["failures"][0]
 
 

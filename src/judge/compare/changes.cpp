@@ -17,10 +17,14 @@ constexpr double steady_freedom = 30;
 /// For their median to be safe from one stray reading.
 constexpr std::size_t fewest_metrics = 5;
 
-/// A GPU repeats its figures to a few tenths of a percent. What runs on the host shares it with everything else.
-double usual_allowance(Domain domain) {
-  const bool is_hosts = domain == Domain::host || domain == Domain::launch || domain == Domain::disk;
-  return is_hosts ? 0.01 : 0.005;
+/// A GPU repeats its figures to a few tenths of a percent. What runs on the host shares it with everything else: five
+/// checks of one cloud machine differed by 6 to 20%, which only other runs or other nodes can show.
+double usual_allowance(Domain domain, const Shift& all, const std::vector<Shift>& shifts) {
+  if (domain != Domain::host && domain != Domain::launch && domain != Domain::disk) return 0.005;
+  const bool is_one_run = all.basis != "nodes" && std::ranges::all_of(shifts, [](const Shift& shift) {
+                            return shift.basis == "samples" && shift.runs.before == 1 && shift.runs.after == 1;
+                          });
+  return is_one_run ? 0.1 : 0.01;
 }
 
 Bearing bearing_of(MetricRole role) {
@@ -48,11 +52,11 @@ double centre_of(const Shift& all, double allowance) {
 
 void Changes::add(const Series& series, const std::vector<Shift>& shifts) {
   if (series.kind.key != key_) close_key();
-  const double allowance = allowance_.value_or(usual_allowance(series.kind.domain));
+  const Shift all = pooled(shifts);
+  const double allowance = allowance_.value_or(usual_allowance(series.kind.domain, all, shifts));
   key_ = series.kind.key;
   key_allowance_ = std::max(key_allowance_, allowance);
 
-  const Shift all = pooled(shifts);
   Test test{.change = {.metric = series.name,
                        .unit = series.kind.unit,
                        .better = series.kind.better,
@@ -61,7 +65,8 @@ void Changes::add(const Series& series, const std::vector<Shift>& shifts) {
                        .new_value = all.values.after,
                        .change = std::expm1(all.size),
                        .basis = std::string(all.basis),
-                       .pairs = static_cast<int>(shifts.size())}};
+                       .pairs = static_cast<int>(shifts.size()),
+                       .allowance = allowance}};
   bool is_telling = all.size == 0;
   if (all.noise) {
     const Noise noise = *all.noise + between_runs(all, allowance);

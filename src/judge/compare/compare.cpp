@@ -47,7 +47,8 @@ void apply_gate(Comparison& comparison, double limit) {
       if (is_beyond && change.bearing == Bearing::unknown) undirected.insert(change.metric);
       const bool is_judged_noise = change.status == Status::noise && change.bearing == Bearing::judged;
       if (is_judged_noise && worst_loss(change) > limit) noisy.insert(change.metric);
-      if (is_judged_noise && change.loss() > std::max(limit, gross_loss)) doubtful.insert(change.metric);
+      if (is_judged_noise && change.loss() > std::max({limit, gross_loss, 5 * change.allowance}))
+        doubtful.insert(change.metric);
     }
   }
   if (!undirected.empty()) {

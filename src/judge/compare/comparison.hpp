@@ -47,6 +47,8 @@ struct Change {
   std::string basis = {};
   /// The pairs of readings behind it.
   int pairs = 1;
+  /// One run's standard deviation beyond its own interval.
+  double allowance = 0;
   Status status = Status::noise;
   bool fails_gate = false;
 

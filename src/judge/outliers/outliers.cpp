@@ -14,7 +14,6 @@
 namespace gpuvet::judge {
 namespace {
 
-using fleet::counted;
 using fleet::NodeFinding;
 using fleet::NodeFindings;
 using fleet::Peers;

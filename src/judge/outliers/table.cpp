@@ -248,10 +248,6 @@ std::string some_of(const std::vector<std::string>& names, std::size_t shown) {
   return fmt::format("{} and {} more", join(first, ", "), names.size() - shown);
 }
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string slowness_text(double deficit) { return fmt::format("{:.0f}%", -100 * std::expm1(-deficit)); }
 
 }  // namespace gpuvet::judge::fleet

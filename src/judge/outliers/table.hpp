@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/text.hpp"
 #include "judge/outliers/outliers.hpp"
 
 namespace gpuvet::judge::fleet {
@@ -107,8 +108,6 @@ class Table {
 
 /// "a, b and 3 more".
 std::string some_of(const std::vector<std::string>& names, std::size_t shown = 3);
-/// "1 node" or "2 nodes".
-std::string counted(std::size_t count, std::string_view noun);
 /// "12%" for a speed whose logarithm is 0.128 too low.
 std::string slowness_text(double deficit);
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <limits>
 
 #include "base/error.hpp"
@@ -13,34 +12,6 @@ namespace gpuvet::host::record {
 namespace {
 
 constexpr std::size_t max_name_bytes = 200;
-
-/// As Python, C and JavaScript print them.
-bool names_non_finite(std::string_view word) {
-  if (word.starts_with('-')) word.remove_prefix(1);
-  const std::string lower = lower_case(word);
-  return lower == "nan" || lower == "inf" || lower == "infinity";
-}
-
-/// JSON has no NaN or Infinity, yet Python's json module writes them bare. This puts them in quotes.
-std::string quote_non_finite(std::string_view line) {
-  std::string json;
-  bool in_string = false;
-  while (!line.empty()) {
-    std::size_t length = 1;
-    if (line.front() == '"') {
-      in_string = !in_string;
-    } else if (in_string) {
-      length = line.front() == '\\' ? 2 : 1;
-    } else {
-      const auto in_word = [](unsigned char letter) { return std::isalpha(letter) != 0 || letter == '-'; };
-      length = std::max(length, static_cast<std::size_t>(std::ranges::find_if_not(line, in_word) - line.begin()));
-    }
-    const std::string_view token = line.substr(0, length);
-    json += !in_string && names_non_finite(token) ? fmt::format("\"{}\"", token) : std::string(token);
-    line.remove_prefix(token.size());
-  }
-  return json;
-}
 
 double number_in(const Json& object, const char* key) {
   const Json value = object.value(key, Json());

@@ -101,6 +101,7 @@ TEST_F(FleetFiles, AFolderOfRunsIsOneFleetAndAnEmptyFileCostsOnlyItself) {
 
 TEST_F(FleetFiles, WithNoReadableNodeItIsBadInput) {
   EXPECT_THAT([&] { read_fleet({folder}); }, ThrowsMessage<InputError>(HasSubstr("no results-summary.jsonl")));
+  EXPECT_THAT([&] { read(R"([{"node": "a", "a/x": 1}])"); }, ThrowsMessage<InputError>(HasSubstr("JSON array")));
   EXPECT_THAT([&] { read("\n"); }, ThrowsMessage<InputError>(HasSubstr("r.jsonl:1: the file is empty")));
   EXPECT_THAT([&] { read_fleet({folder / "none"}); }, ThrowsMessage<InputError>(HasSubstr("No such file")));
 }

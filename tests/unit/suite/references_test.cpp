@@ -51,7 +51,7 @@ TEST(References, CannotGrowWithoutBound) {
   std::string var = "{a0: xxxxxxxxxx";
   for (int i = 1; i < 25; ++i)
     var += fmt::format(", a{0}: '${{superbench.var.a{1}}}${{superbench.var.a{1}}}'", i, i - 1);
-  EXPECT_THAT(load_error(with_var("stream: {enable: true}", var + "}")), HasSubstr("the suite has more than"));
+  EXPECT_THAT(load_error(with_var("stream: {enable: true}", var + "}")), HasSubstr("the file has more than"));
 }
 
 TEST(References, ShellVariablesStayInPrefixesAndShellLines) {
