@@ -10,7 +10,7 @@ target_compile_definitions(gpuvet_test_common INTERFACE GPUVET_SOURCE_DIR="${PRO
 # Optimising test bodies costs more time than it saves.
 target_compile_options(gpuvet_test_common INTERFACE -O0)
 target_link_libraries(gpuvet_test_precompiled PRIVATE gpuvet_test_common)
-target_precompile_headers(gpuvet_test_precompiled PRIVATE <gmock/gmock.h> <nlohmann/json.hpp> <fmt/format.h>)
+target_precompile_headers(gpuvet_test_precompiled PRIVATE <gmock/gmock.h> ${GPUVET_JSON_HEADER} <fmt/format.h>)
 
 # Each folder of unit/ tests the library of the same name, and builds tests/NAME_test.
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/unit unit/*)
