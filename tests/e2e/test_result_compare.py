@@ -107,6 +107,20 @@ def test_lone_values_are_said_to_tell_nothing_and_the_gate_goes_by_the_change(gp
     assert "too few readings to tell" in gpuvet("result", "compare", "old.jsonl", "new.jsonl").stdout
 
 
+def sweep(seed, sizes=30):
+    noise = random.Random(seed)
+    return [{"node": "a", **{f"x/size_{size}_bw": noise.gauss(100, 1.5) for size in range(sizes)}}]
+
+
+def test_a_sweep_shows_the_noise_of_its_lone_values_and_a_loss_in_all_of_it_fails(gpuvet):
+    code, result = compare(gpuvet, sweep(0), sweep(1), *GATE)
+    assert (code, statuses(result), {one["basis"] for one in result["metrics"]}) == (0, {}, {"siblings"})
+    assert min(one["change"] for one in result["metrics"]) < -0.03
+    assert any("could hide a loss of 3%" in note for note in result["notes"])
+    assert compare(gpuvet, sweep(0), scaled(sweep(1), "x/", 0.95), *GATE)[0] == 1
+    assert set(statuses(compare(gpuvet, sweep(0, 7), sweep(1, 7))[1]).values()) == {"unclear"}
+
+
 def runs(*values):
     return [{"node": "a", **{f"x/{run}/read_bw": value for run, value in enumerate(values)}}]
 

@@ -2,7 +2,8 @@
 
 #include <map>
 
-#include "judge/compare/shift.hpp"
+#include "judge/compare/parts.hpp"
+#include "judge/compare/siblings.hpp"
 
 namespace gpuvet::compare {
 
@@ -12,23 +13,14 @@ class Changes {
   /// `allowance` replaces the usual variation between runs.
   Changes(const Matching& matching, std::optional<double> allowance) : matching_(&matching), allowance_(allowance) {}
 
-  /// The series of one key come together. There is at least one shift.
-  void add(const Series& series, const std::vector<Shift>& shifts);
+  /// The series of one key come together, and last until `finish`. There is at least one shift.
+  void add(const Series& series, std::vector<Shift> shifts);
   /// Fills in `metrics` and `parts`.
   void finish(Comparison& comparison);
 
  private:
-  struct Test {
-    Change change;
-    /// That of noise alone giving it.
-    double chance = 1;
-    /// Of a part, whose interval is worked out only if it is reported.
-    Noise noise = {};
-  };
-
-  void test_parts(const Change& whole, const std::vector<Shift>& shifts, double centre, double allowance,
-                  bool has_heavy_tails);
-  void close_key();
+  void test_metric(const Measured& metric, std::size_t row);
+  void close_benchmark();
   /// `count` also has the tests that are not listed.
   static void mark_real(const std::vector<Test*>& tests, std::size_t count);
 
@@ -39,10 +31,11 @@ class Changes {
   std::vector<Test> parts_;
   std::size_t part_tests_ = 0;
 
-  std::string key_;
-  double key_allowance_ = 0;
-  /// In each of the key's speeds, with a gain above zero.
-  std::map<Part, std::vector<double>> gains_;
+  std::string benchmark_;
+  std::map<std::string, PartTests> keys_;
+  /// The benchmark's metrics with few parts wait for their siblings, each with its row in `metrics_`.
+  std::vector<Measured> waiting_;
+  std::vector<std::size_t> waiting_rows_;
 };
 
 }  // namespace gpuvet::compare

@@ -90,8 +90,8 @@ Comparison compare(const Side& before, const Side& after, const Policy& policy) 
   Breaks breaks(sides, matching);
   Changes changes(matching, policy.allowance);
   for (const Series& series : all) {
-    const std::vector<Shift> shifts = breaks.sift(series, readings_of(series, sides, matching));
-    if (!shifts.empty()) changes.add(series, shifts);
+    std::vector<Shift> shifts = breaks.sift(series, readings_of(series, sides, matching));
+    if (!shifts.empty()) changes.add(series, std::move(shifts));
   }
   changes.finish(comparison);
   comparison.breaks = breaks.finish(policy.limit.has_value());

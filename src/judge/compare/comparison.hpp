@@ -43,7 +43,7 @@ struct Change {
   double change = 0;
   /// 95%. None if nothing shows the noise.
   std::optional<Interval> interval = {};
-  /// What the noise was taken from: "samples", "runs", "ranks" or "nodes"; or for one part, the other "parts".
+  /// What the noise was taken from: "samples", "runs", "ranks", "nodes" or "siblings"; for one part, also "parts".
   std::string basis = {};
   /// The pairs of readings behind it.
   int pairs = 1;

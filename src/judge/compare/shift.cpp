@@ -58,6 +58,10 @@ std::optional<Noise> own_noise(std::span<const Shift> shifts) {
 
 }  // namespace
 
+bool are_lone(std::span<const Shift> shifts) {
+  return std::ranges::none_of(shifts, [](const Shift& shift) { return shift.noise.has_value(); });
+}
+
 double level_of(const std::vector<Reading>& readings) { return estimate_of(readings).value; }
 
 std::optional<Shift> shift_of(const PartReadings& part, std::size_t node) {

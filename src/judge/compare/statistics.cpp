@@ -52,6 +52,27 @@ double qn_factor(std::size_t count) {
   return for_many * n / (n + (count % 2 == 1 ? 1.4 : 3.8));
 }
 
+/// Of Student's t at the scale that fits best, less a constant.
+double log_likelihood(const std::vector<double>& distances, double freedom) {
+  constexpr int steps = 6;
+  const auto count = static_cast<double>(distances.size());
+  double variance = 1;
+  for (int step = 0; step < steps; ++step) {
+    double weights = 0;
+    double squares = 0;
+    for (const double distance : distances) {
+      const double weight = 1 / ((freedom * variance) + (distance * distance));
+      weights += weight;
+      squares += weight * distance * distance;
+    }
+    variance = squares / weights;
+  }
+  double sum = 0;
+  for (const double distance : distances) sum += std::log1p(distance * distance / (freedom * variance));
+  const double peak = log_gamma((freedom + 1) / 2) - log_gamma(freedom / 2) - (std::log(freedom * variance) / 2);
+  return (count * peak) - ((freedom + 1) / 2 * sum);
+}
+
 }  // namespace
 
 Noise operator+(const Noise& left, const Noise& right) {
@@ -64,6 +85,11 @@ Noise operator+(const Noise& left, const Noise& right) {
 std::optional<Noise> larger(const std::optional<Noise>& left, const std::optional<Noise>& right) {
   if (!left || !right) return left ? left : right;
   return left->variance > right->variance ? left : right;
+}
+
+Noise at_least(const Noise& known, const std::optional<Noise>& rough) {
+  if (!rough || rough->variance <= known.variance) return known;
+  return {.variance = rough->variance, .freedom = std::max(known.freedom, rough->freedom)};
 }
 
 Estimate trimmed_mean(std::vector<double> values) {
@@ -95,6 +121,24 @@ std::optional<Noise> robust_spread(std::vector<double> values) {
   // From few values it is about half as efficient as the standard deviation.
   return Noise{.variance = std::pow(*quartile * qn_factor(count), 2),
                .freedom = static_cast<double>(values.size() - 1) / 2};
+}
+
+double tail_freedom(const std::vector<double>& distances, double fewest, double most) {
+  // Half of chi-squared at 99% on one side.
+  constexpr double ruled_out = 2.7;
+  constexpr double step = 1.3;
+  if (distances.empty()) return fewest;
+  std::vector<std::pair<double, double>> fits;
+  for (int steps = 0; fits.empty() || fits.back().first < most; ++steps) {
+    const double freedom = std::min(most, fewest * std::pow(step, steps));
+    fits.emplace_back(freedom, log_likelihood(distances, freedom));
+    if (fits.back().second < fits.front().second) break;
+  }
+  const double best = std::ranges::max(fits, {}, &std::pair<double, double>::second).second;
+  for (const auto& [freedom, fit] : fits) {
+    if (fit >= best - ruled_out) return freedom;
+  }
+  return fewest;
 }
 
 double chance_of(double difference, const Noise& noise) {

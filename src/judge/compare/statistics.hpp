@@ -19,6 +19,9 @@ Noise operator+(const Noise& left, const Noise& right);
 /// Of two views of the same noise, the one that shows more.
 std::optional<Noise> larger(const std::optional<Noise>& left, const std::optional<Noise>& right);
 
+/// `known`, raised to what a `rough` view of the same noise shows.
+Noise at_least(const Noise& known, const std::optional<Noise>& rough);
+
 struct Estimate {
   double value = 0;
   /// None from one value.
@@ -32,6 +35,10 @@ Estimate trimmed_mean(std::vector<double> values);
 /// The noise of one of these values, by Rousseeuw and Croux's Qn, which a group that stands apart hardly raises. None
 /// from fewer than three.
 std::optional<Noise> robust_spread(std::vector<double> values);
+
+/// The fewest degrees of freedom, from `fewest` to `most`, of a Student's t that these distances from its centre do not
+/// rule out: the heaviest tails that they may have. Their scale should be near 1.
+double tail_freedom(const std::vector<double>& distances, double fewest, double most);
 
 /// The chance that noise alone gives a difference as large, in either direction: Student's t.
 double chance_of(double difference, const Noise& noise);

@@ -88,6 +88,119 @@ TEST(Gate, FindsHalfOfANodesGpusGoneSlow) {
   EXPECT_EQ(failures_in(20, {1, 10}, slow_half), 20);
 }
 
+struct Readings {
+  int nodes = 1;
+  std::vector<std::string> names;
+  double noise = 0.005;
+  /// Of Student's t. 1000 is the normal distribution.
+  double freedom = 1000;
+  /// So many names in a row are one reading.
+  std::size_t copies = 1;
+};
+
+Side side_of(const Readings& readings, unsigned seed) {
+  std::mt19937 random(seed);
+  Side side{.name = "fleet"};
+  for (int node = 0; node < readings.nodes; ++node) {
+    side.fleet.nodes.push_back({.name = fmt::format("n{}", node)});
+    side.visits.emplace_back();
+  }
+  std::vector<double> values(side.visits.size());
+  for (const std::string& name : readings.names) {
+    if (side.fleet.metrics.size() % readings.copies == 0) {
+      for (double& value : values)
+        value = 100 * std::exp(readings.noise * std::student_t_distribution(readings.freedom)(random));
+    }
+    side.fleet.metrics.push_back({.name = name});
+    side.fleet.metrics.back().values = values;
+  }
+  return side;
+}
+
+/// Of so many pairs of runs, how many exit 1 once what has `name_part` is scaled.
+int alarms_in(unsigned trials, const Readings& readings, double factor = 1, std::string_view name_part = {},
+              std::optional<std::size_t> row = {}) {
+  int alarms = 0;
+  for (unsigned seed = 0; seed < trials; ++seed) {
+    Side after = side_of(readings, (2 * seed) + 1);
+    scale(after, factor, name_part, row);
+    if (compare(side_of(readings, 2 * seed), after, gate).outcome() == ExitCode::failed) ++alarms;
+  }
+  return alarms;
+}
+
+/// Two copies on each of eight GPUs, and `others` metrics of another benchmark, which add to the number of tests.
+std::vector<std::string> copies_and(int others) {
+  std::vector<std::string> names;
+  for (int rank = 0; rank < 8; ++rank) {
+    for (const char* way : {"h2d", "d2h"}) names.push_back(fmt::format("mem-bw/{}_bw:{}", way, rank));
+    for (int other = 0; other < others; ++other) names.push_back(fmt::format("gemm-flops/m{}_flops:{}", other, rank));
+  }
+  return names;
+}
+
+/// One value for each node. The last third of the sizes are "large".
+std::vector<std::string> sweep(int sizes) {
+  std::vector<std::string> names;
+  names.reserve(static_cast<std::size_t>(sizes));
+  for (int size = 0; size < sizes; ++size)
+    names.push_back(fmt::format("sweep/{}_{}_bw", 3 * size >= 2 * sizes ? "large" : "small", size));
+  return names;
+}
+
+TEST(Gate, FindsOneGpuThatLostTenPercentInTwoMetricsOfMany) {
+  for (const int nodes : {3, 10, 40}) {
+    EXPECT_EQ(alarms_in(5, {nodes, copies_and(60)}, 0.9, "_bw:3", 0), 5) << nodes;
+  }
+}
+
+TEST(Gate, FindsOneStrayReadingWhereTheFleetShowsThatNoneStray) {
+  EXPECT_EQ(alarms_in(3, {150, copies_and(10)}, 0.88, "h2d_bw:3", 0), 3);
+}
+
+TEST(Gate, SeldomFailsHeavyTailsEvenInTwoMetricsThatAreOneReading) {
+  for (const int nodes : {3, 40}) {
+    for (const std::size_t copies : {1U, 2U}) {
+      EXPECT_LE(alarms_in(100, {nodes, copies_and(0), 0.01, 4, copies}), 8) << nodes << " nodes, copies " << copies;
+    }
+  }
+}
+
+TEST(Gate, SeldomFailsTheNoiseOfASweepOnFewNodes) {
+  for (const int nodes : {1, 2, 3, 4}) {
+    for (const double freedom : {4, 1000}) {
+      EXPECT_LE(alarms_in(100, {nodes, sweep(36), 0.015, freedom}), 10) << nodes << " nodes, freedom " << freedom;
+    }
+  }
+}
+
+TEST(Gate, FindsALossThatAllOrSomeOrOneOfASweepHas) {
+  for (const int nodes : {1, 2, 4}) {
+    EXPECT_EQ(alarms_in(20, {nodes, sweep(36), 0.015}, 0.95), 20) << nodes;
+    EXPECT_EQ(alarms_in(20, {nodes, sweep(36), 0.015}, 0.9, "large"), 20) << nodes;
+    EXPECT_EQ(alarms_in(20, {nodes, sweep(36), 0.015}, 0.92, "", 0), 20) << nodes;
+    EXPECT_EQ(alarms_in(20, {nodes, sweep(36), 0.003}, 0.92, "small_5_", 0), 20) << nodes;
+  }
+}
+
+TEST(Gate, ALossThatGrowsAlongASweepIsNotTakenForItsNoise) {
+  const Side before = side_of({1, sweep(8)}, 0);
+  Side after = before;
+  double factor = 1;
+  for (results::FleetMetric& metric : after.fleet.metrics) {
+    factor *= 0.98;
+    metric.values.front() *= factor;
+  }
+  EXPECT_EQ(compare(before, after, gate).outcome(), ExitCode::failed);
+}
+
+TEST(Gate, KeysWithFewMetricsShowEachOthersNoiseAndNotEachOthersLoss) {
+  Readings models{.noise = 0.01};
+  for (int index = 0; index < 20; ++index) models.names.push_back(fmt::format("nets:n{}/m{}_bw", index / 4, index % 4));
+  EXPECT_LE(alarms_in(100, models), 10);
+  EXPECT_EQ(alarms_in(20, models, 0.93, ":n2/"), 20);
+}
+
 RC_GTEST_PROP(Comparisons, ResultsPassAgainstThemselves, (unsigned seed)) {
   const Side side = fleet_of(some_shape(), seed);
   const Comparison same = compare(side, side, {.limit = 0});

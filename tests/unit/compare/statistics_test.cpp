@@ -95,6 +95,20 @@ TEST(RobustSpread, IsHardlyRaisedByHalfOfTheValuesMoving) {
   EXPECT_FALSE(robust_spread({1, 2}));
 }
 
+TEST(Tails, AreTakenToBeHeavyUntilEnoughValuesRuleThatOut) {
+  const auto freedom_of = [](std::size_t count, double freedom) {
+    std::mt19937 random(count);
+    std::vector<double> distances(count);
+    std::ranges::generate(distances, [&] { return std::abs(std::student_t_distribution(freedom)(random)); });
+    return tail_freedom(distances, 5, 30);
+  };
+  EXPECT_EQ(freedom_of(0, 1000), 5);
+  EXPECT_EQ(freedom_of(20, 1000), 5);
+  EXPECT_EQ(freedom_of(5000, 4), 5);
+  EXPECT_NEAR(freedom_of(5000, 10), 9, 3);
+  EXPECT_GT(freedom_of(5000, 1000), 20);
+}
+
 TEST(Discoveries, NeedMoreEvidenceAmongMoreTests) {
   EXPECT_EQ(discovery_limit({0.01}, 1), 0.01);
   EXPECT_LT(discovery_limit({0.01}, 10), 0);
