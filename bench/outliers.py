@@ -35,8 +35,12 @@ OLDER_MODEL = {
     "gpu-copy-bw": 0.72,
 }
 MOST_FALSE_ALARMS = 0.002
-# In smaller fleets a second model may have under five nodes.
-FEW_OF_A_MODEL = 200
+# Fewer nodes, or a smaller share of their fleet, are not believed to be a slower model.
+FEW_OF_A_MODEL = 5
+LEAST_MODEL_SHARE = 0.08
+USUAL_MODEL_SHARE = 0.25
+STATUSES = ("fail", "error", "warn", "pass")
+SECOND_MODEL = "second model"
 
 
 def speed_up(row: Row, factor_of: Callable[[str], float]) -> None:
@@ -80,6 +84,7 @@ def second_model(share: float, factors: dict[str, float]) -> Mess:
         }
         for row in rng.sample(rows, round(share * len(rows))):
             speed_up(row, by_name.__getitem__)
+            row[SECOND_MODEL] = 1
 
     return mix
 
@@ -108,20 +113,34 @@ def outcomes(gpuvet: Path, results: Path) -> dict[str, set[str]]:
     command = [str(gpuvet), "result", "outliers", "--json", str(results)]
     found: dict[str, set[str]] = {}
     for finding in json.loads(subprocess.run(command, capture_output=True, check=False).stdout)["findings"]:
-        found.setdefault(finding["node"], set()).add(finding["status"])
+        found.setdefault(finding.get("node", ""), set()).add(finding["status"])
     return found
 
 
-def messy_lines(clean: Path, mess: list[Mess], seed: int) -> dict[str, str]:
+def messy_lines(clean: Path, mess: list[Mess], seed: int) -> tuple[dict[str, str], set[str]]:
+    """Each node's line, and the nodes of the second model."""
     rows = [json.loads(line) for line in clean.read_text().splitlines()]
     names = [row.pop("node") for row in rows]
     rng = random.Random(seed)
     for step in mess:
         step(rows, rng)
-    return {name: json.dumps({**row, "node": name}) + "\n" for row, name in zip(rows, names, strict=True)}
+    by_name = dict(zip(names, rows, strict=True))
+    second = {name for name, row in by_name.items() if row.pop(SECOND_MODEL, 0)}
+    return {name: json.dumps({**row, "node": name}) + "\n" for name, row in by_name.items()}, second
 
 
-def tally(gpuvet: Path, lines: dict[str, str], size: int, folder: Path) -> Counter[str]:
+def due_to_slower(nodes: int, fleet: int, has_signs: bool) -> set[str]:
+    """What docs/outliers.md gives a healthy node of a slower model."""
+    if nodes < FEW_OF_A_MODEL or nodes < LEAST_MODEL_SHARE * fleet:
+        return {"error"} if has_signs else {"fail", "error"}
+    if nodes < USUAL_MODEL_SHARE * fleet:
+        return {"warn"} if has_signs else {"error"}
+    return {"warn", "pass"} if has_signs else {"warn"}
+
+
+def tally(
+    gpuvet: Path, lines: dict[str, str], second: set[str], has_signs: bool, size: int, folder: Path
+) -> Counter[str]:
     """Cuts the nodes into fleets of one size."""
     defective = json.loads((folder / "truth.json").read_text())
     counts: Counter[str] = Counter()
@@ -129,10 +148,19 @@ def tally(gpuvet: Path, lines: dict[str, str], size: int, folder: Path) -> Count
         names = list(lines)[start : start + size]
         (folder / "messy.jsonl").write_text("".join(lines[name] for name in names))
         found = outcomes(gpuvet, folder / "messy.jsonl")
+        slower = len(second.intersection(names))
         for name in names:
-            worst = next(status for status in ("fail", "error", "warn", "pass") if status in found[name])
+            worst = next(status for status in STATUSES if status in found[name])
             kind = "defective" if name in defective else "healthy"
+            is_of_few = (slower if name in second else size - slower) < FEW_OF_A_MODEL
+            if name in defective:
+                due = {"fail", "error"} if is_of_few else {"fail"}
+            elif name in second:
+                due = due_to_slower(slower, size, has_signs)
+            else:
+                due = {"error"} if is_of_few else {"warn", "pass"}
             counts.update([kind, f"{kind} {worst}"])
+            counts[f"{kind} undue"] += worst not in due
     return counts
 
 
@@ -141,21 +169,17 @@ def measure_rates(gpuvet: Path, make_fleet: Path, sizes: list[int], metrics: int
     for seed in range(seeds):
         clean = generate(make_fleet, max(sizes), metrics, seed, folder)
         for name, mess in MESSES.items():
-            lines = messy_lines(clean, mess, seed)
+            lines, second = messy_lines(clean, mess, seed)
             for size in sizes:
-                counts[size, name] += tally(gpuvet, lines, size, folder)
-    table = harness.Table("Nodes", "Fleet", "Defective: failed, not judged, warned, passed", "Healthy: the same")
+                counts[size, name] += tally(gpuvet, lines, second, name != ONE_RATIO, size, folder)
+    table = harness.Table(
+        "Nodes", "Fleet", "Defective: failed, not judged, warned, passed", "Healthy: the same", "Misjudged: of each"
+    )
     for (size, name), count in counts.items():
-        cells = [
-            ", ".join(str(count[f"{kind} {status}"]) for status in ("fail", "error", "warn", "pass"))
-            for kind in ("defective", "healthy")
-        ]
-        # A node with too few of its like may be left unjudged.
-        found = count["defective fail"] + (count["defective error"] if size < FEW_OF_A_MODEL else 0)
-        met = found == count["defective"] and count["healthy fail"] <= MOST_FALSE_ALARMS * count["healthy"]
-        # One or two nodes that are slower by one ratio are slow nodes, whatever was meant.
-        if name != ONE_RATIO or size >= FEW_OF_A_MODEL:
-            table.row(str(size), name, *cells, met=met)
+        cells = [", ".join(str(count[f"{kind} {status}"]) for status in STATUSES) for kind in ("defective", "healthy")]
+        missed, alarms = count["defective undue"], count["healthy undue"]
+        met = missed == 0 and alarms <= MOST_FALSE_ALARMS * count["healthy"]
+        table.row(str(size), name, *cells, f"{missed}, {alarms}", met=met)
     return table.all_met
 
 

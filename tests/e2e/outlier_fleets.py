@@ -97,6 +97,12 @@ class Fleet:
                 if re.search(pattern, name) and not is_other_gpu and not re.search("return_code|^node$", name):
                     row[name] = at_speed(name, row[name], factor)
 
+    def overwrite(self, nodes, pattern, value):
+        """Puts the value in place of the figures whose names have the pattern. The return codes stay."""
+        for node in nodes:
+            row = self.rows[node]
+            row.update({name: value for name in row if re.search(pattern, name) and "return_code" not in name})
+
     def make_older(self, nodes):
         for pattern, factor in OLDER_MODEL.items():
             self.scale(nodes, pattern, factor)

@@ -1,6 +1,7 @@
 """`gpuvet result outliers`: what it finds in one kind of hardware, and what it lets be."""
 
 import json
+import math
 
 import pytest
 from outlier_fleets import COMPUTE, Fleet, judge, names_of
@@ -89,6 +90,82 @@ def test_the_same_lone_defect_on_many_nodes_is_not_taken_for_noise(gpuvet):
     fleet = Fleet(gpuvet, 60, heavy_tails=False)
     fleet.scale(range(9), "h2d", 0.5, gpu=3)
     assert fleet.judge().failed == names_of(range(9))
+
+
+@pytest.mark.parametrize(("nodes", "status"), [(30, "warn"), (100, "fail")])
+def test_a_reading_that_no_stray_comes_near_counts_despite_heavy_tails(gpuvet, nodes, status):
+    fleet = Fleet(gpuvet, nodes)
+    fleet.scale(0, "fp64", 0.7, gpu=3)
+    judged = fleet.judge()
+    assert judged.the(node="n000")["status"] in (status, "fail") and judged.failed <= {"n000"}
+
+
+@pytest.mark.parametrize(("nodes", "slow"), [(5, 3), (40, 20), (40, 24), (40, 40)])
+@pytest.mark.parametrize(("pattern", "speed"), [("gemm", 0.88), ("gemm", 0.5), ("d2d", 0.8)])
+def test_a_slot_that_is_slow_on_most_nodes_fails_them(gpuvet, nodes, slow, pattern, speed):
+    fleet = Fleet(gpuvet, nodes, heavy_tails=False)
+    fleet.scale(range(slow), pattern, speed, gpu=5)
+    judged = fleet.judge()
+    assert judged.failed == names_of(range(slow))
+    assert {one["detail"]["gpu"] for one in judged.findings(status="fail")} == {5}
+
+
+@pytest.mark.parametrize("pattern", ["h2d|d2h", "h2d", "ib_write", "gpu5_"])
+def test_a_slow_link_fails_where_other_nodes_show_that_its_slot_can_keep_up(gpuvet, pattern):
+    fleet = Fleet(gpuvet, heavy_tails=False)
+    fleet.scale(range(24), pattern, 0.5, gpu=5)
+    assert fleet.judge().failed == names_of(range(24))
+
+
+def test_a_host_link_that_is_slow_on_all_nodes_may_be_meant(gpuvet):
+    fleet = Fleet(gpuvet, heavy_tails=False)
+    fleet.scale(range(40), "h2d", 0.5, gpu=5)
+    judged = fleet.judge()
+    assert judged.outcome == WARN
+    assert judged.the(code="slow-slot")["detail"]["metrics"] == ["mem-bw/h2d_bw:5"]
+
+
+def test_slots_may_differ_a_little_and_by_their_numa_node(gpuvet):
+    fleet = Fleet(gpuvet, heavy_tails=False)
+    fleet.scale(range(40), "h2d|d2h", 0.93, gpu=5)
+    fleet.scale(range(40), "d2d", 0.96, gpu=5)
+    for row in fleet.rows:
+        row.update({f"gpu-copy-bw/cpu_to_gpu{gpu}_by_dma_under_numa0_bw": 55 if gpu < 4 else 40 for gpu in range(8)})
+    assert fleet.judge().outcome == PASS
+
+
+@pytest.mark.parametrize("value", [0, -1, math.nan])
+@pytest.mark.parametrize("nodes", [24, 39, 40])
+@pytest.mark.parametrize("pattern", ["^mem-bw", "^gemm.*:3"])
+def test_what_is_no_measurement_fails_however_many_nodes_have_it(fleet, value, nodes, pattern):
+    fleet.overwrite(range(nodes), pattern, value)
+    assert fleet.judge().nodes(code="no-measurement", status="fail") == names_of(range(nodes))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "value", "outcome"),
+    [("h2d", None, INCOMPLETE), ("allreduce", None, INCOMPLETE), ("busbw", 0, FAIL), ("wall_time", 0, INCOMPLETE)],
+)
+def test_no_node_passes_with_a_figure_that_none_could_measure(gpuvet, pattern, value, outcome):
+    fleet = Fleet(gpuvet, 10, heavy_tails=False)
+    fleet.overwrite(range(10), pattern, value)
+    judged = fleet.judge()
+    assert judged.outcome == outcome and judged.nodes(code="no-measurement") == names_of(range(10))
+
+
+def test_one_figure_that_most_lack_is_a_warning(gpuvet):
+    fleet = Fleet(gpuvet, heavy_tails=False)
+    fleet.overwrite(range(24), "h2d", math.nan)
+    assert fleet.judge().nodes(code="partly-run") == names_of(range(24))
+
+
+def test_some_figures_are_zero_on_healthy_nodes(gpuvet):
+    fleet = Fleet(gpuvet, 10, heavy_tails=False)
+    zeros = ["nccl-bw:default/allreduce_8_algbw", "disk-benchmark/nvme0n1_rand_read_write_iops", "db/query_time_std"]
+    one_rank = {"nccl-bw:one/allreduce_8388608_busbw": 0, "nccl-bw:one/allreduce_8388608_algbw": 900}
+    for row in fleet.rows:
+        row.update(dict.fromkeys(zeros, 0) | one_rank)
+    assert fleet.judge().outcome == PASS
 
 
 def test_failed_and_missing_benchmarks_are_defects(fleet):

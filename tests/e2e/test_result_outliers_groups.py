@@ -17,7 +17,7 @@ def test_each_model_is_judged_among_its_own(fleet, older, has_inventory):
     if has_inventory:
         fleet.describe(range(older), model="NVIDIA A100")
         fleet.describe(range(older, 60))
-    assert fleet.judge().outcome == PASS
+    assert fleet.judge().outcome == (WARN if older < 15 and not has_inventory else PASS)
     fleet.scale([0, 59], COMPUTE, 0.88, gpu=2)
     assert fleet.judge().failed == {"n000", "n059"}
 
@@ -50,15 +50,56 @@ def test_a_node_slowed_to_the_other_models_pace_does_not_pass_there(fleet):
     assert fleet.judge().failed == {"n059"}
 
 
-@pytest.mark.parametrize(("slow", "speed"), [(6, 0.75), (12, 0.9), (24, 0.9)])
-def test_a_group_of_slow_nodes_is_no_other_model(fleet, slow, speed):
-    fleet.scale(range(slow), COMPUTE, speed)
-    assert fleet.judge().failed == names_of(range(slow))
+@pytest.mark.parametrize(("pattern", "speed"), [(COMPUTE, 0.9), (COMPUTE, 0.5), (".", 0.85)])
+def test_a_few_nodes_that_are_slow_by_one_ratio_are_no_other_model(fleet, pattern, speed):
+    fleet.scale(range(4), pattern, speed)
+    assert fleet.judge().failed == names_of(range(4))
 
 
-def test_a_group_that_is_slow_in_everything_is_no_other_model(fleet):
-    fleet.scale(range(8), ".", 0.85)
-    assert fleet.judge().failed == names_of(range(8))
+ONE_SIGN = {COMPUTE: 0.9, "d2d": 0.7}
+THREE_SIGNS = {"fp16|fp8": 0.6, "fp32|fp64": 0.8, "d2d": 0.88, "nccl|gpu-copy": 0.75}
+
+
+@pytest.mark.parametrize(
+    ("slow", "speeds", "status"),
+    [
+        (7, {COMPUTE: 0.6}, "fail"),
+        (7, ONE_SIGN, "error"),
+        (7, THREE_SIGNS, "error"),
+        (8, {COMPUTE: 0.8}, "error"),
+        (8, ONE_SIGN, "warn"),
+        (24, {".": 0.85}, "error"),
+        (24, THREE_SIGNS, "warn"),
+        (25, {".": 0.85}, "error"),
+        (25, {COMPUTE: 0.75}, "warn"),
+        (70, {COMPUTE: 0.75}, "warn"),
+        (70, ONE_SIGN, "warn"),
+        (25, THREE_SIGNS, "pass"),
+    ],
+)
+def test_slower_nodes_go_by_their_share_and_their_signs_of_another_model(gpuvet, slow, speeds, status):
+    fleet = Fleet(gpuvet, 100, heavy_tails=False)
+    for pattern, speed in speeds.items():
+        fleet.scale(range(slow), pattern, speed)
+    fleet.scale([0, 99], "gemm", 0.88, gpu=2)
+    judged = fleet.judge()
+    assert judged.failed == names_of([*range(slow if status == "fail" else 1), 99])
+    assert judged.nodes(status=status) >= names_of(range(1, slow))
+    assert judged.passed == names_of(range(1 if status == "pass" else slow, 99))
+    assert len(judged.findings(code="other-model", status="unchecked")) == (status == "pass")
+
+
+def test_nodes_that_are_faster_in_some_and_slower_in_others_are_a_group(gpuvet):
+    fleet = Fleet(gpuvet, 100, heavy_tails=False)
+    fleet.scale(range(5), COMPUTE, 0.8)
+    fleet.scale(range(5), "d2d", 1.4)
+    assert fleet.judge().outcome == PASS
+
+
+def test_slow_nodes_do_not_pass_for_being_the_ones_without_an_inventory(fleet):
+    fleet.describe(range(6, 60))
+    fleet.scale(range(6), COMPUTE, 0.7)
+    assert fleet.judge().nodes(code="slow-group", status="error") == names_of(range(6))
 
 
 @pytest.mark.parametrize("slow", [10, 26])
@@ -68,7 +109,7 @@ def test_a_group_with_narrow_links_fails(fleet, slow):
 
 
 @pytest.mark.parametrize(
-    ("slow", "pattern", "speed"), [(20, COMPUTE, 0.6), (30, COMPUTE, 0.85), (45, COMPUTE, 0.85), (40, "h2d|d2h", 0.5)]
+    ("slow", "pattern", "speed"), [(10, COMPUTE, 0.6), (30, COMPUTE, 0.85), (45, COMPUTE, 0.85), (40, "h2d|d2h", 0.5)]
 )
 def test_where_the_figures_cannot_tell_the_slower_nodes_do_not_pass(fleet, slow, pattern, speed):
     fleet.scale(range(slow), pattern, speed)
@@ -79,10 +120,10 @@ def test_where_the_figures_cannot_tell_the_slower_nodes_do_not_pass(fleet, slow,
 
 
 def test_one_metric_in_which_most_are_slow_draws_a_warning(fleet):
-    fleet.scale(range(36), "h2d", 0.5, gpu=3)
+    fleet.scale(range(36), "67108864_busbw", 0.5)
     judged = fleet.judge()
     assert judged.outcome == WARN
-    assert judged.the(code="scattered-metric")["detail"]["metrics"] == ["mem-bw/h2d_bw:3"]
+    assert judged.the(code="scattered-metric")["detail"]["metrics"] == ["nccl-bw:default/allreduce_67108864_busbw"]
 
 
 @pytest.mark.parametrize("slow", [1, 8, 20])

@@ -17,7 +17,28 @@ using results::is_missing;
 /// What fewer nodes have is their extra, not the others' lack.
 bool is_notable(std::size_t having, std::size_t nodes) { return having >= 2 && 10 * having >= nodes; }
 
-enum class Fault { wrong, failed, unmeasured, missing, lacking, implausible, cut_short, partly_run, left_out };
+/// Whether one node may report it for several that ran it together.
+bool may_be_shared(const MetricKind& kind) {
+  constexpr std::array<std::string_view, 11> of_several{"nccl",   "rccl",     "ib-traffic",    "tcp-",
+                                                        "gpcnet", "sharding", "communication", "dist-",
+                                                        "model",  "megatron", "pytorch"};
+  const auto is_named = [&](std::string_view name) { return kind.benchmark.find(name) != std::string::npos; };
+  return std::ranges::any_of(of_several, is_named) || (kind.domain == Domain::other && !kind.rank);
+}
+
+enum class Fault {
+  wrong,
+  failed,
+  unmeasured,
+  empty,
+  missing,
+  lacking,
+  blank,
+  implausible,
+  cut_short,
+  partly_run,
+  left_out
+};
 
 struct Wording {
   Status status;
@@ -29,18 +50,22 @@ struct Wording {
 };
 
 /// By Fault, the gravest first.
-constexpr std::array<Wording, 9> wordings{{
+constexpr std::array<Wording, 11> wordings{{
     {Status::fail, "failed-test", "{0} failed {1}: {2} is {3:g}.", "It gave wrong answers, or the test broke off.",
      "Take the node out of service, and read the job's output.log."},
     {Status::fail, "failed-benchmark", "{0} failed {1}, with return code {3:g}.", "",
      "Read the job's output.log on the node, and run it again."},
     {Status::fail, "no-measurement", "{0} has no speed in {1}: {2} is {3:g}.",
      "The call failed, or nothing got through.", "Read the job's output.log on the node, and run it again."},
+    {Status::fail, "no-measurement", "{0} has no figure in {1}, though its return code is 0.",
+     "Its figures are NaN, null or absent.", "Read the job's output.log on the node, and run it again."},
     {Status::fail, "missing-benchmark", "{0} has no result of {1}, which most like nodes have.",
      "It did not run there, or its results were not collected.", "Run it on the node."},
     {Status::fail, "missing-metric", "{0} lacks {2}, which most like nodes have.",
      "A GPU or an adapter is gone, a job died, or the benchmark had other parameters.",
      "Run `gpuvet node health` on the node, and the benchmark again."},
+    {Status::error, "no-measurement", "{0} has no figure for {2}, and nor has any other.",
+     "It is NaN or null wherever it is given.", "Read the job's output.log on the node, and run it again."},
     {Status::error, "no-measurement", "{0} has a figure in {1} that nothing can reach: {2} is {3:g}.",
      "Its clock or its count of the work is wrong.", "Run it again."},
     {Status::warn, "cut-short", "{0} did not finish {1}, with return code {3:g}.",
@@ -153,7 +178,38 @@ class FaultFinder {
     }
   }
 
+  bool has(std::size_t i, std::size_t metric) const { return !is_missing(values(metric)[group_[i]]); }
+
+  /// The metrics of one rank of a key.
+  struct Job {
+    std::vector<std::size_t> return_codes;
+    std::vector<std::size_t> figures;
+  };
+
+  /// For a speed that most nodes lack, which their number alone does not make a fault.
+  void find_unreported(std::size_t key, std::size_t metric, const Job& job, const std::vector<std::size_t>& lacking,
+                       bool do_some_have) {
+    const bool is_own = !may_be_shared(table_.kinds()[metric]);
+    const bool is_blank = std::ranges::all_of(values(metric), is_missing);
+    for (const std::size_t i : lacking) {
+      const auto is_there = [&](std::size_t other) { return has(i, other); };
+      const bool has_code = std::ranges::any_of(job.return_codes, is_there);
+      if (!has_code && !job.return_codes.empty()) continue;
+      const bool is_empty = is_own && has_code && std::ranges::none_of(job.figures, is_there);
+      if (!is_empty && !is_blank && !(is_own && do_some_have)) continue;
+      const Fault fault = is_empty ? Fault::empty : is_blank ? Fault::blank : Fault::partly_run;
+      nodes_[i].faults[{is_optional(i, key) ? Fault::left_out : fault, key}].push_back(metric);
+    }
+  }
+
   void find_missing_metrics(std::size_t key) {
+    std::map<std::optional<int>, Job> jobs;
+    for (const std::size_t metric : keys_[key]) {
+      const MetricKind& kind = table_.kinds()[metric];
+      if (!kind.first_key.empty()) continue;
+      Job& job = jobs[kind.rank];
+      (kind.role == MetricRole::return_code ? job.return_codes : job.figures).push_back(metric);
+    }
     std::vector<std::size_t> ran_well;
     for (std::size_t i = 0; i < nodes_.size(); ++i) {
       if (nodes_[i].has_key[key] && !nodes_[i].has_failed[key] && !is_damaged(i)) ran_well.push_back(i);
@@ -167,8 +223,11 @@ class FaultFinder {
       // In a benchmark of pairs half of the nodes report, but every job has a return code.
       const std::size_t having = ran_well.size() - lacking.size();
       const bool is_usual = having > lacking.size();
-      const bool is_job = table_.kinds()[metric].role == MetricRole::return_code;
-      if (!is_usual && !(is_job && is_notable(having, ran_well.size()))) continue;
+      const MetricKind& kind = table_.kinds()[metric];
+      const bool do_some_have = is_notable(having, ran_well.size());
+      if (!is_usual && kind.role == MetricRole::speed)
+        find_unreported(key, metric, jobs.at(kind.rank), lacking, do_some_have);
+      if (!is_usual && !(kind.role == MetricRole::return_code && do_some_have)) continue;
       const Fault fault = is_usual ? Fault::lacking : Fault::partly_run;
       for (const std::size_t i : lacking)
         nodes_[i].faults[{is_optional(i, key) ? Fault::left_out : fault, key}].push_back(metric);
@@ -236,7 +295,7 @@ class FaultFinder {
     if (gpus.size() > 1) finding.subject = table_.gpus_name(node, gpus);
     finding.message =
         fmt::format(fmt::runtime(said.message), gpus.empty() ? "The node" : finding.subject, some_of(key_names),
-                    fault == Fault::lacking ? some_of(names, 2) : finding.check, value);
+                    fault == Fault::lacking || fault == Fault::blank ? some_of(names, 2) : finding.check, value);
     finding.cause = said.cause;
     finding.action = said.action;
     if (std::isfinite(value)) finding.value = value;

@@ -25,6 +25,11 @@ constexpr std::size_t max_clusters = 12;
 constexpr double tolerated_share = 0.25;
 /// From this share on, faster nodes put the others in doubt.
 constexpr double telling_share = 0.2;
+/// Of the fleet: from these shares on, slower nodes may be another model, and are likely to be.
+constexpr double least_model_share = 0.08;
+constexpr double usual_model_share = 0.25;
+/// 20% slower. Two models are seldom nearer.
+constexpr double model_gap = 0.223;
 
 double share_of(std::size_t part, std::size_t rest) {
   return static_cast<double>(part) / static_cast<double>(part + rest);
@@ -56,7 +61,7 @@ class Grouping {
   std::vector<Peers> run() {
     std::vector<Cluster> clusters;
     const Nodes unknown = by_inventory(clusters);
-    for (Cluster& model : by_figures(unknown)) clusters.push_back(std::move(model));
+    add_unknown(by_figures(unknown), clusters);
     std::vector<Peers> groups;
     groups.reserve(clusters.size());
     for (Cluster& cluster : clusters) groups.push_back(std::move(cluster.peers));
@@ -174,29 +179,49 @@ class Grouping {
     return profiles_.distance(cluster.centre, from.centre) > std::max(least_gap, reach);
   }
 
-  /// Whether nodes that differ from others by just one ratio are slow ones of the same model. Two models are more
-  /// than 16% apart; where the slow nodes are few, a fault is the likelier up to 28%.
-  static bool is_same_model(double deficit, double share) { return deficit < (share < 0.15 ? 0.33 : 0.18); }
+  /// What becomes of like nodes that are slower than others and faster in nothing. A deep cut in power or clocks can
+  /// show any number of signs, so the fewer they are, the less they are believed to be another model.
+  Status status_of_slower(std::size_t size, const Difference& difference) const {
+    const double share = static_cast<double>(size) / static_cast<double>(table_.nodes().size());
+    if (size < min_nodes_to_pass || share < least_model_share)
+      return difference.signs == 0 ? Status::fail : Status::error;
+    const bool is_large = share >= usual_model_share;
+    if (difference.signs == 0)
+      return is_large && std::abs(difference.level) >= model_gap ? Status::warn : Status::error;
+    return is_large && difference.signs >= 3 ? Status::unchecked : Status::warn;
+  }
 
   /// Whether it is to be a group of its own, beside a larger one. Either may then be in doubt.
   bool stands_alone(Cluster& cluster, Cluster& home) const {
     if (!is_apart(cluster, home)) return false;
     const Difference difference = profiles_.difference(cluster.centre, home.centre);
-    Peers& slower = difference.level < 0 ? cluster.peers : home.peers;
-    const Peers& faster = difference.level < 0 ? home.peers : cluster.peers;
+    if (difference.is_mixed) return true;
+    const bool is_slower = difference.level < 0;
     const std::size_t size = cluster.peers.nodes.size();
-    const double share = share_of(size, home.peers.nodes.size());
-    const double deficit = std::abs(difference.level);
-    const bool is_telling = size >= min_nodes_to_compare && (difference.level < 0 || share >= telling_share);
-    if (difference.signs < 2) {
-      if (!is_telling) return difference.level > 0 && size >= min_nodes_to_pass;
-      if (difference.level < 0 && difference.signs == 0 && share < 0.5 && is_same_model(deficit, share)) return false;
-    }
-    // A deep cut in power or clocks can show two signs.
-    if (difference.signs <= 2 && is_telling) {
-      slower.lags.push_back({difference.signs == 2 ? Status::warn : Status::error, "", deficit, faster.nodes.size()});
-    }
+    const bool is_telling =
+        size >= min_nodes_to_compare && (is_slower || share_of(size, home.peers.nodes.size()) >= telling_share);
+    if (!is_telling) return difference.signs >= 2 || (difference.level > 0 && size >= min_nodes_to_pass);
+    Peers& slower = is_slower ? cluster.peers : home.peers;
+    const std::size_t faster_nodes = is_slower ? home.peers.nodes.size() : size;
+    const Status status = status_of_slower(slower.nodes.size(), difference);
+    // Among more of the faster ones, each is failed with its own figures.
+    if (status == Status::fail && is_slower && size < faster_nodes) return false;
+    slower.lags.push_back(
+        {status == Status::fail ? Status::error : status, "", std::abs(difference.level), faster_nodes});
     return true;
+  }
+
+  /// To lack an inventory is no excuse for being slower than the nodes that have one.
+  void add_unknown(std::vector<Cluster> models, std::vector<Cluster>& clusters) const {
+    if (!models.empty() && !clusters.empty()) {
+      Cluster& largest = models.front();
+      Cluster& home = home_of(largest.centre, clusters);
+      if (profiles_.difference(largest.centre, home.centre).level < 0 && !stands_alone(largest, home)) {
+        std::ranges::copy(largest.peers.nodes, std::back_inserter(home.peers.nodes));
+        models.erase(models.begin());
+      }
+    }
+    std::ranges::move(models, std::back_inserter(clusters));
   }
 
   std::vector<Cluster> by_figures(Nodes rest) const {

@@ -12,7 +12,8 @@ inline constexpr std::size_t min_nodes_to_pass = 5;
 
 /// That a whole group is slower than other nodes, which may be of the same hardware.
 struct Lag {
-  /// `fail` if they are, `warn` if they hardly can be, and `error` if the data cannot tell.
+  /// `fail` if they are, `error` if the data cannot tell, `warn` if they hardly can be, and `unchecked` if they are
+  /// taken for another model.
   Status status;
   /// A key, or empty for the GPUs' work as a whole.
   std::string key;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "base/text.hpp"
 #include "judge/outliers/statistics.hpp"
 
 namespace gpuvet::judge::fleet {
@@ -30,6 +31,8 @@ constexpr double prior_weight = 2;
 /// With fewer nodes the median of one GPU's place is itself noisy, so places that are within `like_places` share one.
 constexpr std::size_t min_nodes_by_place = 20;
 constexpr double like_places = 0.03;
+/// A place that keeps up with its siblings on this share of the nodes is not slow by design.
+constexpr double telling_share = 0.2;
 /// A third slower. Such readings in one test alone are taken for defects, not for the test's noise.
 constexpr double gross = 0.35;
 /// A gross reading is rare at so many times the distance that strays usually reach.
@@ -37,6 +40,15 @@ constexpr double rare_reach = 2.5;
 /// Tails are fitted where these shares of the nodes have a worse reading.
 constexpr double far_anchor = 0.05;
 constexpr double near_anchor = 0.25;
+/// A reading stands alone if it is this far behind its own part, `lone_reach` times as many spreads as strays usually
+/// are, and `lone_margin` times as far as the strays of steady metrics. Even with the tails of Student's t with 3
+/// degrees of freedom, only one node in 1,500 has such a reading, given `min_nodes_for_lone` to learn from.
+constexpr double lone_deficit = 0.2;
+constexpr double lone_reach = 4.5;
+constexpr double lone_margin = 1.5;
+constexpr std::size_t min_nodes_for_lone = 50;
+/// Rounded figures may agree exactly.
+constexpr double least_spread = 0.002;
 
 double shrunk(double spread, double freedom, double usual) {
   return std::sqrt((freedom * spread * spread + prior_weight * usual * usual) / (freedom + prior_weight));
@@ -48,9 +60,23 @@ void append_measured(std::span<const float> values, std::vector<float>& to) {
   }
 }
 
+bool is_rounded_rate(const MetricKind& kind) {
+  return kind.metric.ends_with("_algbw") || kind.metric.ends_with("_busbw");
+}
+
 /// nccl-tests print two decimals, so at small sizes one step of a rate is a large share. The time says the same.
-bool is_too_coarse(const MetricKind& kind, double centre) {
-  return (kind.metric.ends_with("_algbw") || kind.metric.ends_with("_busbw")) && centre < 0.5;
+bool is_too_coarse(const MetricKind& kind, double centre) { return is_rounded_rate(kind) && centre < 0.5; }
+
+/// Whether healthy nodes report 0: for a rounded rate of a small size, for a scatter, or for fio's writes in a test of
+/// reads.
+bool may_be_zero(const MetricKind& kind) {
+  const std::vector<std::string> words = split(kind.metric, '_');
+  const auto has = [&](std::string_view word) { return std::ranges::count(words, word) > 0; };
+  if (is_rounded_rate(kind)) {
+    constexpr int small_size = 1 << 20;
+    return parse_integer(words[words.size() - 2]).value_or(0) <= small_size;
+  }
+  return has("std") || has("stddev") || has("jitter") || (kind.domain == Domain::disk && has("read") && has("write"));
 }
 
 struct Column {
@@ -63,6 +89,12 @@ struct Column {
   double centre = results::missing;
   double spread = 0;
   double freedom = 0;
+  /// The spread once each part's level is taken out.
+  double own_spread = 0;
+  /// Its place is slow on so many nodes that it has its siblings' centre, and says nothing of what is usual.
+  bool lags = false;
+
+  double log_at(std::size_t i) const { return logs[i] + origin; }
 };
 
 /// A slow reading whose chance waits for the tails of all tests.
@@ -71,6 +103,9 @@ struct Pending {
   SlowReading reading;
   double distance;
   double freedom;
+  /// Behind the level of its own part, and that in spreads.
+  double own_deficit;
+  double own_distance;
 };
 
 /// What a test's stray readings say of the tails.
@@ -78,6 +113,10 @@ struct Strays {
   /// For each node, in spreads: its worst reading, and its worst that is not gross.
   std::vector<float> worst;
   std::vector<float> worst_mild;
+  /// For each node, behind the level of the part: its worst reading in spreads, and its worst deficit in a steady
+  /// metric.
+  std::vector<float> worst_own;
+  std::vector<float> worst_steady;
   std::size_t readings = 0;
   std::vector<Pending> pending = {};
 };
@@ -89,10 +128,15 @@ class TestComparison {
 
   Strays run() {
     for (const Series& series : test_.series) add_series(series);
-    strays_ = {std::vector<float>(group_.size()), std::vector<float>(group_.size()), columns_.size()};
+    const std::vector<float> none(group_.size());
+    strays_ = {none, none, none, none, columns_.size()};
     if (columns_.empty()) return std::move(strays_);
     shrink_spreads();
     find_levels();
+    for (std::size_t start = 0; const std::size_t end : series_ends_) {
+      find_own_spread(std::span(columns_).subspan(start, end - start));
+      start = end;
+    }
     for (const Column& column : columns_) scan(column);
     result_.parts += parts_.size();
     return std::move(strays_);
@@ -125,6 +169,7 @@ class TestComparison {
   void share_centre(std::vector<Column>& columns) {
     scratch_.clear();
     for (const Column& column : columns) {
+      if (column.lags) continue;
       for (const float log : column.logs) {
         if (!std::isnan(log)) scratch_.push_back(static_cast<float>(log + column.origin));
       }
@@ -136,15 +181,78 @@ class TestComparison {
     }
   }
 
+  /// The middle of what `log_of` gives for the places, and of two the faster. NaN if it gives nothing.
+  template <class LogOf>
+  double middle_place(const std::vector<Column>& columns, const LogOf& log_of) {
+    scratch_.clear();
+    for (const Column& column : columns) {
+      if (const double log = log_of(column); !std::isnan(log)) scratch_.push_back(static_cast<float>(log));
+    }
+    return scratch_.empty() ? results::missing : robust::middle(scratch_).high;
+  }
+
+  /// A place that is slow on half of the nodes has a slow median. The GPUs of a node should be alike, but links may
+  /// differ by design, so there it takes some nodes to show that the place can keep up.
+  void compare_places(std::vector<Column>& columns) {
+    const bool is_link =
+        test_.domain == Domain::host_link || test_.domain == Domain::peer_link || test_.domain == Domain::network;
+    if (test_.is_slow_quarter || !(is_in_gpu() || is_link)) return;
+    const double siblings = middle_place(columns, [](const Column& column) { return column.centre; });
+    std::vector<double> paces;
+    for (Column& column : columns) {
+      const double gap = siblings - column.centre;
+      if (!(gap > like_places)) continue;
+      for (std::size_t i = paces.size(); i < group_.size(); ++i) {
+        paces.push_back(std::fmax(siblings, middle_place(columns, [&](const Column& one) { return one.log_at(i); })));
+      }
+      double keeping_up = 0;
+      for (std::size_t i = 0; i < group_.size(); ++i) keeping_up += paces[i] - column.log_at(i) < gap / 3 ? 1 : 0;
+      column.lags =
+          (is_in_gpu() && gap > tolerance) || keeping_up / static_cast<double>(column.measured) >= telling_share;
+      // Any one NUMA node is far from some of the GPUs.
+      const bool is_of_numa = table_.kinds()[column.speed->metric].metric.find("numa") != std::string::npos;
+      if (column.lags) {
+        column.centre = siblings;
+      } else if (test_.domain == Domain::host_link && gap > 2 * tolerance && !is_of_numa) {
+        result_.slow_slots.push_back(column.speed->metric);
+      }
+    }
+  }
+
+  /// One rank has no bus, but still a rate of its algorithm.
+  bool is_without_bus(const Speed& speed) const {
+    const auto is_its_rate = [&](const Speed& other) {
+      return other.reading == speed.reading && table_.kinds()[other.metric].metric.ends_with("_algbw");
+    };
+    return table_.kinds()[speed.metric].metric.ends_with("_busbw") &&
+           std::ranges::any_of(test_.series, [&](const Series& all) { return std::ranges::any_of(all, is_its_rate); });
+  }
+
+  /// It has no centre to compare with, but a figure that is no measurement needs none.
+  void set_aside(const Column& column) {
+    if (test_.is_slow_quarter) return;
+    const Speed& speed = *column.speed;
+    if (std::isnan(column.centre) && column.measured > 0) result_.too_rare.push_back(speed.metric);
+    const bool allows_zero = may_be_zero(table_.kinds()[speed.metric]) || is_without_bus(speed);
+    for (std::size_t i = 0; i < group_.size(); ++i) {
+      const double value = (*speed.values)[group_[i]];
+      if (std::isnan(column.logs[i]) && !results::is_missing(value) && !(value == 0 && allows_zero)) {
+        result_.nodes[i].unmeasured.push_back(speed.metric);
+      }
+    }
+  }
+
   void add_series(const Series& series) {
     std::vector<Column> columns;
     for (const Speed& speed : series) columns.push_back(read(speed));
-    std::erase_if(columns, [](const Column& column) { return column.measured == 0; });
+    compare_places(columns);
     if (is_in_gpu() && group_.size() < min_nodes_by_place) share_centre(columns);
     std::erase_if(columns, [&](const Column& column) {
-      if (std::isnan(column.centre) && !test_.is_slow_quarter) result_.too_rare.push_back(column.speed->metric);
-      return std::isnan(column.centre) ||
-             is_too_coarse(table_.kinds()[column.speed->metric], column.speed->value_of(column.centre));
+      const bool is_unusable =
+          column.measured == 0 || std::isnan(column.centre) ||
+          is_too_coarse(table_.kinds()[column.speed->metric], column.speed->value_of(column.centre));
+      if (is_unusable) set_aside(column);
+      return is_unusable;
     });
     if (columns.empty()) return;
 
@@ -152,10 +260,11 @@ class TestComparison {
     for (Column& column : columns) {
       const auto centre = static_cast<float>(column.centre - column.origin);
       for (float& log : column.logs) log -= centre;
-      append_measured(column.logs, scratch_);
+      if (!column.lags) append_measured(column.logs, scratch_);
     }
     const auto values = static_cast<double>(scratch_.size());
-    const double centres = group_.size() < min_nodes_to_compare ? 1 : static_cast<double>(columns.size());
+    const auto places = static_cast<double>(std::ranges::count(columns, false, &Column::lags));
+    const double centres = group_.size() < min_nodes_to_compare ? 1 : places;
     // Values lie nearer to their own median than to the true one (Croux and Rousseeuw, 1992).
     const double spread = robust::spread(scratch_) * values / (values - 0.8 * centres);
     for (Column& column : columns) {
@@ -163,6 +272,7 @@ class TestComparison {
       column.freedom = robust::spread_efficiency * (values - centres);
       columns_.push_back(std::move(column));
     }
+    series_ends_.push_back(columns_.size());
   }
 
   void shrink_spreads() {
@@ -177,8 +287,13 @@ class TestComparison {
       parts_[column.speed->part].columns.push_back(&column);
       if (const auto peer = table_.kinds()[column.speed->metric].peer) parts_[*peer].columns.push_back(&column);
     }
+    const auto lags = [](const Part& part) {
+      return 2 * std::ranges::count(part.columns, true, &Column::lags) > std::ssize(part.columns);
+    };
+    const bool all_lag = std::ranges::all_of(parts_, [&](const auto& entry) { return lags(entry.second); });
     std::vector<float> levels;
     for (auto& [number, part] : parts_) {
+      const bool is_usual = all_lag || !lags(part);
       part.levels.assign(group_.size(), {results::missing, results::missing});
       for (std::size_t i = 0; i < group_.size(); ++i) {
         scratch_.clear();
@@ -187,7 +302,7 @@ class TestComparison {
         }
         if (scratch_.empty()) continue;
         part.levels[i] = robust::middle(scratch_);
-        levels.push_back(static_cast<float>(part.levels[i].median()));
+        if (is_usual) levels.push_back(static_cast<float>(part.levels[i].median()));
         note_level(i, part);
       }
     }
@@ -199,6 +314,41 @@ class TestComparison {
     part_spread_ = shrunk(spread, freedom, usual_part_spread);
     const double least = is_in_gpu() && !test_.is_slow_quarter ? gpu_tolerance : reading_tolerance();
     part_limit_ = std::max(least, part_reach * (1 + prior_weight / freedom) * part_spread_);
+  }
+
+  /// Of fewer than three readings, the middle follows a slow one.
+  static double own_deficit(const Column& column, const Part& part, std::size_t i) {
+    return (part.columns.size() < 3 ? 0 : part.levels[i].median()) - column.logs[i];
+  }
+
+  /// A steady metric's spread is mostly that between the parts, which hides how seldom it strays.
+  void find_own_spread(std::span<Column> series) {
+    constexpr std::size_t enough_readings = 200;
+    const std::size_t step = std::clamp<std::size_t>(series.size() * group_.size() / enough_readings, 1,
+                                                     std::max<std::size_t>(1, group_.size() / min_nodes_by_place));
+    scratch_.clear();
+    for (const Column& column : series) {
+      const Part& part = parts_.at(column.speed->part);
+      for (std::size_t i = 0; i < group_.size() && !column.lags; i += step) {
+        // It is zero for the reading that is itself the level.
+        const double deficit = own_deficit(column, part, i);
+        if (std::abs(deficit) > 0) scratch_.push_back(static_cast<float>(deficit));
+      }
+    }
+    const double spread = scratch_.empty() ? 0 : robust::spread(scratch_);
+    for (Column& column : series) column.own_spread = std::max(least_spread, spread);
+  }
+
+  void note_stray(std::size_t i, const Column& column, const Part& part) {
+    const auto raise = [&](std::vector<float>& worst, double to) {
+      worst[i] = std::max(worst[i], static_cast<float>(to));
+    };
+    const double deficit = -column.logs[i];
+    raise(strays_.worst, deficit / column.spread);
+    if (deficit < gross) raise(strays_.worst_mild, deficit / column.spread);
+    const double own = own_deficit(column, part, i);
+    raise(strays_.worst_own, own / column.own_spread);
+    if (column.own_spread <= usual_spread) raise(strays_.worst_steady, own);
   }
 
   double reading_tolerance() const { return test_.is_slow_quarter ? slow_quarter_tolerance : tolerance; }
@@ -230,11 +380,7 @@ class TestComparison {
       result_.nodes[i].compared += test_.is_slow_quarter ? 0 : 1;
       ahead += deficit < -2 * tolerance ? 1 : 0;
       const bool is_part_slow = -part.levels[i].high > part_limit_;
-      if (is_lone || !is_part_slow) {
-        const auto distance = static_cast<float>(deficit / column.spread);
-        strays_.worst[i] = std::max(strays_.worst[i], distance);
-        if (deficit < gross) strays_.worst_mild[i] = std::max(strays_.worst_mild[i], distance);
-      }
+      if (!column.lags && (is_lone || !is_part_slow)) note_stray(i, column, part);
       if (deficit <= least_limit) continue;
       const double offset = is_lone ? 0 : std::clamp(-part.levels[i].high, 0.0, offset_allowance * part_spread_);
       const double alone = std::max(reading_tolerance(), offset + reading_reach * column.spread);
@@ -260,7 +406,9 @@ class TestComparison {
                               .limit = speed.value_of(column.centre - limit),
                               .is_stall = calm && column.centre - speed.log_of(*calm) <= limit,
                               .is_rare = false};
-    strays_.pending.push_back({i, reading, (deficit - offset) / column.spread, column.freedom + prior_weight});
+    const double own = std::min(deficit, own_deficit(column, part, i));
+    strays_.pending.push_back(
+        {i, reading, (deficit - offset) / column.spread, column.freedom + prior_weight, own, own / column.own_spread});
   }
 
   const Table& table_;
@@ -268,6 +416,8 @@ class TestComparison {
   const Nodes& group_;
   Comparison& result_;
   std::vector<Column> columns_;
+  /// Where each series ends in `columns_`.
+  std::vector<std::size_t> series_ends_;
   std::map<int, Part> parts_;
   /// Of the parts' levels, and the deficit beyond which a part is slow as a whole.
   double part_spread_ = 0;
@@ -286,9 +436,26 @@ robust::Tail tail_of(std::size_t test, const std::vector<Test>& tests, const std
     readings += all[other].readings;
     for (std::size_t i = 0; i < elsewhere.size(); ++i) elsewhere[i] = std::max(elsewhere[i], all[other].worst[i]);
   }
+  // A small fleet's strays may be too few to show on either side alone.
+  std::vector<float> anywhere = elsewhere;
+  for (std::size_t i = 0; i < anywhere.size(); ++i) anywhere[i] = std::max(anywhere[i], own.worst_mild[i]);
   return robust::tail_of_maxima(elsewhere, readings, far_anchor)
+      .heavier_of(robust::tail_of_maxima(anywhere, readings + own.readings, far_anchor))
       .heavier_of(robust::tail_of_maxima(own.worst_mild, own.readings, far_anchor))
       .heavier_of(robust::tail_of_maxima(own.worst, own.readings, near_anchor));
+}
+
+/// What the worst of a node's strays usually reaches, over all tests.
+double usual_worst_of(std::vector<float> Strays::* measure, const std::vector<Test>& tests,
+                      const std::vector<Strays>& all) {
+  std::vector<float> worst;
+  for (std::size_t test = 0; test < all.size(); ++test) {
+    if (tests[test].is_slow_quarter) continue;
+    const std::vector<float>& own = all[test].*measure;
+    worst.resize(own.size());
+    for (std::size_t i = 0; i < own.size(); ++i) worst[i] = std::max(worst[i], own[i]);
+  }
+  return robust::usual_maximum(std::move(worst), far_anchor);
 }
 
 }  // namespace
@@ -298,13 +465,21 @@ Comparison compare_speeds(const Table& table, const Nodes& group) {
                     std::vector(group.size(), NodeReadings{.keys = std::vector<KeyStanding>(table.keys().size())})};
   std::vector<Strays> strays;
   for (const Test& test : table.tests()) strays.push_back(TestComparison(table, test, group, result).run());
+  // A fitted tail has to err on the heavy side, and far out that excuses what no stray comes near.
+  const double far_distance =
+      lone_reach * std::max(reading_reach, usual_worst_of(&Strays::worst_own, table.tests(), strays));
+  const double far_deficit =
+      std::max(lone_deficit, lone_margin * usual_worst_of(&Strays::worst_steady, table.tests(), strays));
+  const Status if_far = group.size() < min_nodes_for_lone ? Status::warn : Status::fail;
   for (std::size_t test = 0; test < strays.size(); ++test) {
     if (strays[test].pending.empty()) continue;
     const robust::Tail tail = tail_of(test, table.tests(), strays);
     const double usual_worst = robust::usual_maximum(strays[test].worst_mild, far_anchor);
-    for (auto& [node, reading, distance, freedom] : strays[test].pending) {
+    for (auto& [node, reading, distance, freedom, own_deficit, own_distance] : strays[test].pending) {
       reading.chance = tail.limited_to(freedom).chance_beyond(distance);
       reading.is_rare = reading.deficit > gross && distance > rare_reach * std::max(usual_worst, reading_reach);
+      if (!reading.test->is_slow_quarter && own_deficit > far_deficit && own_distance > far_distance)
+        reading.least_status = if_far;
       result.nodes[node].slow.push_back(reading);
     }
   }

@@ -26,11 +26,13 @@ struct SlowReading {
   bool is_stall;
   /// It is far slower than even the usual strays of this group.
   bool is_rare;
+  /// What it calls for whatever its chance, since no stray of the group comes near it.
+  Status least_status = Status::pass;
 };
 
 struct NodeReadings {
   std::vector<SlowReading> slow = {};
-  /// Metrics that are zero, negative or infinite where the others have a measurement.
+  /// Metrics that are zero, negative or infinite where there should be a measurement.
   std::vector<std::size_t> unmeasured = {};
   /// How many of its speeds had a centre.
   std::size_t compared = 0;
@@ -49,6 +51,8 @@ struct Comparison {
   std::vector<std::size_t> too_rare = {};
   /// Speeds in which so many nodes are far ahead that the centre cannot be trusted.
   std::vector<std::size_t> scattered = {};
+  /// Speeds of a host link that is slower than its siblings on nearly all nodes, which may be by design.
+  std::vector<std::size_t> slow_slots = {};
 };
 
 /// Learns what is usual in a group of like nodes, and which readings are not.

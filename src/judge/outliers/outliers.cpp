@@ -107,7 +107,9 @@ class FleetJudge {
       if (is_splinter) std::erase_if(slow, [](const NodeFinding& one) { return !one.finding.detail.contains("gpu"); });
       append(findings, std::move(slow));
       for (const auto& setting : odd_[node]) findings.push_back({fleet::odd_setting_finding(table_, node, setting)});
-      for (const fleet::Lag& lag : group.lags) findings.push_back(lag_finding(node, group, lag));
+      for (const fleet::Lag& lag : group.lags) {
+        if (lag.status != Status::unchecked) findings.push_back(lag_finding(node, group, lag));
+      }
 
       NodeStanding& standing = result_.nodes[node];
       standing = {result_.groups.size() - 1, Status::pass, std::move(readings.keys)};
@@ -118,6 +120,9 @@ class FleetJudge {
       conclude(node, group, readings.compared, std::move(findings));
     }
     if (group.nodes.size() >= fleet::min_nodes_to_pass) add_doubtful_metrics(comparison);
+    for (const fleet::Lag& lag : group.lags) {
+      if (lag.status == Status::unchecked) add_other_model(group, lag);
+    }
     result_.groups.back().norms = std::move(comparison.norms);
   }
 
@@ -193,6 +198,20 @@ class FleetJudge {
     return result;
   }
 
+  void add_other_model(const Peers& group, const fleet::Lag& lag) {
+    const std::string& name = result_.groups.back().name;
+    findings_.push_back({{.status = Status::unchecked,
+                          .code = "other-model",
+                          .check = "outliers",
+                          .message = fmt::format("The {} of {} are {} slower than {}. They are taken for another GPU "
+                                                 "model, and compared only with each other.",
+                                                 counted(group.nodes.size(), "node"), name,
+                                                 fleet::slowness_text(lag.deficit), counted(lag.faster_nodes, "other")),
+                          .action = "Give the run folders, whose inventories name the models.",
+                          .subject = "fleet",
+                          .detail = {{"deviation", std::expm1(-lag.deficit)}, {"group", name}}}});
+  }
+
   /// About no node in particular.
   void add_about_metrics(Status status, const char* code, const std::vector<std::size_t>& metrics,
                          const std::string& text, const char* action) {
@@ -217,6 +236,10 @@ class FleetJudge {
         Status::warn, "scattered-metric", comparison.scattered,
         fmt::format("A quarter or more of {} are over 10% ahead of the median, which may be slow itself", name),
         "Look at their distributions in `gpuvet result report`.");
+    add_about_metrics(
+        Status::warn, "slow-slot", comparison.slow_slots,
+        fmt::format("On all or most of {}, these host links are over 10% slower than those of the other GPUs", name),
+        "Run `gpuvet check` on one node, unless its slots are meant to differ.");
   }
 
   void add_unknown_metrics() {

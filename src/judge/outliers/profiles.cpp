@@ -110,8 +110,8 @@ Difference Profiles::difference(const Profile& one, const Profile& from) const {
     slowest = std::min(slowest, level);
     fastest = std::max(fastest, level);
   }
-  // No fault makes anything faster.
-  if (slowest < -unlike && fastest > unlike) result.signs += 2;
+  result.is_mixed = slowest < -unlike && fastest > unlike;
+  if (result.is_mixed) result.signs += 2;
   return result;
 }
 

@@ -17,6 +17,8 @@ struct Difference {
   /// The signs of other hardware. A fault slows one kind of work by one ratio; another model changes several by
   /// several.
   int signs = 0;
+  /// It is faster in some and slower in others, which no fault is.
+  bool is_mixed = false;
   /// How far from one ratio for all compute it is.
   double shape = 0;
 };

@@ -217,11 +217,14 @@ class NodeJudge {
   Status status_of(const Kin& kin, double chance, const std::vector<Evidence>& evidence) const {
     const std::size_t fleet = table_.nodes().size();
     const bool is_rare = std::ranges::any_of(evidence, [](const Evidence& one) { return one.reading->is_rare; });
-    if (chance <= (is_rare ? fail_risk.most_share : fail_risk.for_each_of(fleet)) && kin.symptom != Symptom::stalled) {
+    Status least = is_rare ? Status::warn : Status::pass;
+    for (const Evidence& one : evidence) least = std::max(least, one.reading->least_status);
+    const bool is_unlikely = chance <= (is_rare ? fail_risk.most_share : fail_risk.for_each_of(fleet));
+    if ((is_unlikely || least == Status::fail) && kin.symptom != Symptom::stalled) {
       const bool is_of_cpu = kin.domain == Domain::host || kin.domain == Domain::launch;
       return is_of_cpu && std::ranges::count(odd_, "cpu_model", &OddSetting::name) > 0 ? Status::error : Status::fail;
     }
-    return is_rare || chance <= warn_risk.for_each_of(fleet) ? Status::warn : Status::pass;
+    return least != Status::pass || chance <= warn_risk.for_each_of(fleet) ? Status::warn : Status::pass;
   }
 
   /// The other end, if all of it is about one link.

@@ -124,7 +124,9 @@ RC_GTEST_PROP(Outliers, NodesThatAreSlowTogetherNeverPass, ()) {
   const std::string benchmark = any_benchmark();
   for (int node = 0; node < slow; ++node) speed_up(fleet, node, benchmark, "", speed);
   const auto all = statuses(fleet);
-  RC_ASSERT(std::all_of(all.begin(), all.begin() + slow, [](Status status) { return status >= Status::error; }));
+  // Five or more may be another model.
+  const Status least = slow < 5 ? Status::error : Status::warn;
+  RC_ASSERT(std::all_of(all.begin(), all.begin() + slow, [&](Status status) { return status >= least; }));
   RC_ASSERT(std::count(all.begin() + slow, all.end(), Status::fail) == 0);
 }
 
