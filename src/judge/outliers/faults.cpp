@@ -227,7 +227,7 @@ class FaultFinder {
       const bool do_some_have = is_notable(having, ran_well.size());
       if (!is_usual && kind.role == MetricRole::speed)
         find_unreported(key, metric, jobs.at(kind.rank), lacking, do_some_have);
-      if (!is_usual && !(kind.role == MetricRole::return_code && do_some_have)) continue;
+      if (!is_usual && (kind.role != MetricRole::return_code || !do_some_have)) continue;
       const Fault fault = is_usual ? Fault::lacking : Fault::partly_run;
       for (const std::size_t i : lacking)
         nodes_[i].faults[{is_optional(i, key) ? Fault::left_out : fault, key}].push_back(metric);

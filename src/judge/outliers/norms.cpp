@@ -236,7 +236,7 @@ class TestComparison {
     const bool allows_zero = may_be_zero(table_.kinds()[speed.metric]) || is_without_bus(speed);
     for (std::size_t i = 0; i < group_.size(); ++i) {
       const double value = (*speed.values)[group_[i]];
-      if (std::isnan(column.logs[i]) && !results::is_missing(value) && !(value == 0 && allows_zero)) {
+      if (std::isnan(column.logs[i]) && !results::is_missing(value) && (value != 0 || !allows_zero)) {
         result_.nodes[i].unmeasured.push_back(speed.metric);
       }
     }
