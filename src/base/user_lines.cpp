@@ -26,9 +26,8 @@ UserLines::UserLines(const fs::path& path, std::size_t max_line_bytes)
 
 std::optional<std::string_view> UserLines::next() {
   if (start_ == text_.size() && !fill()) return std::nullopt;
-  if (std::exchange(follows_cr_, false) && text_[start_] == '\n' && ++start_ == text_.size() && !fill()) {
-    return std::nullopt;
-  }
+  if (std::exchange(follows_cr_, false) && text_[start_] == '\n') ++start_;
+  if (start_ == text_.size() && !fill()) return std::nullopt;
   std::size_t length = 0;
   do {
     const std::string_view rest = std::string_view(text_).substr(start_ + length);

@@ -78,6 +78,7 @@ def test_each_way_to_fail_is_a_failure(gpuvet):
     run_suite(gpuvet, suite)
     code, table = score(gpuvet)
     assert (table["verdict"], table["failure_rate"]) == ("fail", 7 / 8)
+    assert code == (3 if table["problems"] else 0)
     assert {name: row["fail"] for name, row in table["benchmarks"].items()} == dict.fromkeys(suite, 1)
 
 
@@ -86,7 +87,7 @@ def test_a_job_that_never_ended_fails(gpuvet):
     events = job_folder(gpuvet) / "events.jsonl"
     events.write_text(events.read_text()[:-10])
     code, table = score(gpuvet)
-    assert (table["verdict"], table["score"]) == ("fail", 0)
+    assert (code, table["verdict"], table["score"]) == (3, "fail", 0)
     assert "events.jsonl: it never ended" in table["benchmarks"]["act"]["failures"][0]
 
 
