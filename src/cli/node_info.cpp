@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "cli/commands.hpp"
 #include "cli/health_options.hpp"
+#include "cli/output_folder.hpp"
 #include "cli/session.hpp"
 #include "info/collect.hpp"
 #include "info/summary.hpp"
@@ -22,22 +23,9 @@ struct InfoOptions {
   std::optional<std::string> timeout;
 };
 
-fs::path make_folder(const std::optional<std::string>& given) {
-  if (given && given->empty()) throw InputError("--output-dir is empty");
-  try {
-    if (!given) return results::create_dated_folder();
-    fs::create_directories(*given);
-    if (::access(given->c_str(), W_OK | X_OK) != 0) throw_errno(*given);
-    return *given;
-  } catch (const std::system_error& error) {
-    throw InputError(fmt::format("cannot write to {}: {}; choose another place with --output-dir",
-                                 given.value_or("outputs"), error.code().message()));
-  }
-}
-
 int node_info(const Console& console, const InfoOptions& options) {
   const Seconds limit = options.timeout ? parse_time_option("--timeout", *options.timeout) : default_limit;
-  const fs::path file = make_folder(options.output_dir) / "sys_info.json";
+  const fs::path file = make_output_folder(options.output_dir) / "sys_info.json";
   info::Collected collected;
   std::optional<int> signal;
   {

@@ -9,8 +9,8 @@
 
 #include "base/names.hpp"
 #include "base/units.hpp"
+#include "cli/output_folder.hpp"
 #include "judge/rules/numbers.hpp"
-#include "results/run_folder.hpp"
 
 namespace gpuvet::cli {
 namespace {
@@ -85,18 +85,7 @@ results::Fleet RuleCommand::read_fleet() {
   return fleet;
 }
 
-fs::path RuleCommand::output_folder() const {
-  const std::optional<std::string>& given = options_.output_dir;
-  try {
-    if (!given) return results::create_dated_folder();
-    fs::create_directories(*given);
-    if (::access(given->c_str(), W_OK | X_OK) != 0) throw_errno(*given);
-    return *given;
-  } catch (const std::system_error& error) {
-    throw InputError(fmt::format("cannot write to {}: {}; choose another place with --output-dir",
-                                 given.value_or("outputs"), error.code().message()));
-  }
-}
+fs::path RuleCommand::output_folder() const { return make_output_folder(options_.output_dir); }
 
 void RuleCommand::add_problem(const std::string& problem) {
   problems_.push_back(problem);
