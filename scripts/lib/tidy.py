@@ -1,7 +1,7 @@
 """Runs clang-tidy over the given sources, each target's files as one translation unit.
 
-Nearly all of clang-tidy's time goes to walking the headers of the standard library, nlohmann/json and GoogleTest, and
-a precompiled header does not spare it that. Read together, a folder costs little more than one of its files.
+Most of clang-tidy's time goes to parsing the headers of the standard library, nlohmann/json, GoogleTest and LibTorch.
+Read together, a folder costs little more than one of its files.
 """
 
 import argparse

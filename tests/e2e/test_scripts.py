@@ -9,7 +9,7 @@ import sys
 import pytest
 from conftest import REPOSITORY
 
-CLANG_TIDY = shutil.which("clang-tidy-19") or shutil.which("clang-tidy", path=REPOSITORY / ".deps/venv/bin")
+CLANG_TIDY = shutil.which("clang-tidy", path=REPOSITORY / ".deps/venv/bin")
 TOOLS = ("awk", "bash", "dirname", "head", "readlink", "timeout")
 
 
@@ -197,7 +197,7 @@ def test_servers_are_unpacked_once_with_what_they_lack_and_never_installed(check
     assert [call.split()[:2] for call in calls] == [["install", "--simulate"], ["download", "client"]]
 
 
-@pytest.mark.skipif(not CLANG_TIDY, reason="there is no clang-tidy 19: run scripts/setup --lint")
+@pytest.mark.skipif(not CLANG_TIDY, reason="there is no clang-tidy: run scripts/setup --lint")
 def test_lint_reports_real_faults_and_not_clashes_between_private_names(tmp_path):
     texts = {
         "first.cpp": "namespace { int* helper() { return 0; } }",
