@@ -109,6 +109,7 @@ class Watched final : public Collectives {
     events_.push_back(fmt::format("start {} MiB of {}", tensor.nbytes() >> 20U, toString(tensor.scalar_type())));
     real_.start_all_reduce(tensor, reduction);
   }
+  void start_mean_of_share(const Tensor& whole, const Tensor& part) override { real_.start_mean_of_share(whole, part); }
   void finish() override { real_.finish(); }
 
  private:

@@ -21,6 +21,7 @@ class Alone final : public Collectives {
     elements_of(received, sent.device()).copy_(elements_of(sent, sent.device()));
   }
   void start_all_reduce(const Tensor&, Reduction) override {}
+  void start_mean_of_share(const Tensor& whole, const Tensor& part) override { all_to_all(whole, part); }
   void finish() override {}
 };
 

@@ -27,6 +27,8 @@ class Collectives {
 
   /// Runs beside whatever follows. Until finish(), the tensor must be left alone.
   virtual void start_all_reduce(const Tensor& tensor, Reduction reduction) = 0;
+  /// The same for the ranks' mean of `whole`, of which `part` gets this rank's share. `whole` may be overwritten.
+  virtual void start_mean_of_share(const Tensor& whole, const Tensor& part) = 0;
   /// What follows comes after all that was started.
   virtual void finish() = 0;
 };

@@ -116,6 +116,15 @@ class Mpi final : public Collectives {
     });
   }
 
+  void start_mean_of_share(const Tensor& whole, const Tensor& part) override {
+    require_parts(part, whole, size_, size_);
+    start([shares = rows_of(whole), own = elements_of(part, at::kCPU)](const Calls& calls) {
+      const Tensor received = at::empty_like(shares);
+      calls.exchange(shares, received);
+      own.copy_(received.mean(0, false, at::promote_types(own.scalar_type(), at::kFloat)));
+    });
+  }
+
   void finish() override {
     for (auto& call : std::exchange(started_, {})) call.get();
   }

@@ -143,11 +143,17 @@ class Nccl final : public Collectives {
   }
 
   void start_all_reduce(const Tensor& tensor, Reduction reduction) override {
-    ready_.record(current());
-    ready_.block(side_);
-    // Held so that the allocator, which knows only of the current stream, does not give its memory away.
-    started_.push_back(tensor);
+    hand_to_side(tensor);
     reduce_on(side_, tensor, reduction);
+  }
+
+  void start_mean_of_share(const Tensor& whole, const Tensor& part) override {
+    require_parts(part, whole, size_, size_);
+    hand_to_side(whole);
+    started_.push_back(part);
+    check(nccl().reduce_scatter(data(whole), data(part), static_cast<std::size_t>(part.numel()), type_of(part),
+                                operation_of(Reduction::average), communicator_, side_),
+          "reduce and scatter");
   }
 
   void finish() override {
@@ -161,6 +167,13 @@ class Nccl final : public Collectives {
  private:
   c10::cuda::CUDAStream current() const { return c10::cuda::getCurrentCUDAStream(device_.index()); }
   void* data(const Tensor& tensor) const { return elements_of(tensor, device_).data_ptr(); }
+
+  void hand_to_side(const Tensor& tensor) {
+    ready_.record(current());
+    ready_.block(side_);
+    // Held so that the allocator, which knows only of the current stream, does not give its memory away.
+    started_.push_back(tensor);
+  }
 
   void reduce_on(c10::cuda::CUDAStream stream, const Tensor& tensor, Reduction reduction) const {
     void* const values = data(tensor);

@@ -28,10 +28,10 @@ void Weights::add(const Tensor& tensor, std::vector<Piece> pieces, Traits traits
   entries_.push_back({.tensor = tensor, .pieces = std::move(pieces), .traits = traits});
 }
 
-std::vector<Tensor> Weights::parameters() const {
+std::vector<Tensor> Weights::parameters(std::string_view prefix) const {
   std::vector<Tensor> found;
   for (const Entry& entry : entries_) {
-    if (!entry.traits.is_buffer) found.push_back(entry.tensor);
+    if (!entry.traits.is_buffer && entry.pieces.front().name.starts_with(prefix)) found.push_back(entry.tensor);
   }
   return found;
 }

@@ -81,8 +81,8 @@ class Weights {
   /// The pieces have their full names. One piece of no rows is the whole tensor.
   void add(const Tensor& tensor, std::vector<Piece> pieces, Traits traits);
 
-  /// In the order of their making, which is about that of their use.
-  std::vector<Tensor> parameters() const;
+  /// In the order of their making, which is about that of their use. Only those whose names start with `prefix`.
+  std::vector<Tensor> parameters(std::string_view prefix = {}) const;
   std::vector<Tensor> buffers() const;
   int64_t parameter_count() const;
   std::vector<NamedTensor> named_values() const;

@@ -12,6 +12,15 @@ Tensor loss_of(const Output& output, const Tensor& labels) {
   return loss;
 }
 
+void start_from_first_rank(Collectives& ranks, const std::vector<Tensor>& parameters, const Weights& weights,
+                           std::uint64_t seed) {
+  for (const Tensor& tensor : parameters) ranks.broadcast(tensor.detach());
+  for (const Tensor& tensor : weights.buffers()) ranks.broadcast(tensor);
+  // Ranks must not drop the same values.
+  at::Generator generator = at::globalContext().defaultGenerator(weights.placement().device);
+  generator.set_current_seed(seed + 1 + static_cast<std::uint64_t>(ranks.rank()));
+}
+
 Trainer::Trainer(Instance& instance, Training training, Collectives* ranks, Laps* laps)
     : instance_(instance),
       laps_(laps),
@@ -19,12 +28,8 @@ Trainer::Trainer(Instance& instance, Training training, Collectives* ranks, Laps
                  instance.setup().precision.autocast == at::kHalf),
       replay_(instance.setup().captures(), [this] { work(); }, [this] { release(); }) {
   if (ranks == nullptr || ranks->size() == 1) return;
-  for (const Tensor& tensor : instance.weights().parameters()) ranks->broadcast(tensor.detach());
-  for (const Tensor& tensor : instance.weights().buffers()) ranks->broadcast(tensor);
+  start_from_first_rank(*ranks, instance.weights().parameters(), instance.weights(), instance.setup().seed);
   buckets_.emplace(*ranks, instance.weights().parameters());
-  // Ranks must not drop the same values.
-  at::Generator generator = at::globalContext().defaultGenerator(instance.setup().device);
-  generator.set_current_seed(instance.setup().seed + 1 + static_cast<std::uint64_t>(ranks->rank()));
 }
 
 void Trainer::load(const Batch& batch) {

@@ -62,6 +62,10 @@ class Predictor {
   Replay replay_;
 };
 
+/// Gives every rank these parameters and the buffers of rank 0, and random numbers of its own from then on.
+void start_from_first_rank(Collectives& ranks, const std::vector<Tensor>& parameters, const Weights& weights,
+                           std::uint64_t seed);
+
 /// Cross-entropy in float32, with that of the auxiliary heads.
 Tensor loss_of(const Output& output, const Tensor& labels);
 
