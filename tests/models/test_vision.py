@@ -124,8 +124,9 @@ def assert_same_network(probe, name, reference, values, config, where, gradient_
     loss.backward()
     assert distance(found["logits"], logits) < 2e-5
     assert distance(found["loss"], loss) < 2e-5
-    gradients = {key: parameter.grad for key, parameter in reference.named_parameters()}
-    assert_same_tensors(found.gradients, gradients, gradient_tolerance)
+    # Some of the references' 1 x 1 filters are matrices in ours.
+    gradients = {key: parameter.grad.squeeze() for key, parameter in reference.named_parameters()}
+    assert_same_tensors({key: t.squeeze() for key, t in found.gradients.items()}, gradients, gradient_tolerance)
     if before:
         ours = {key: value - before[key] for key, value in found.values.items()}
         assert_same_tensors(ours, {key: reference.get_buffer(key) - before[key] for key in before}, 1e-2)

@@ -143,15 +143,6 @@ dim3 block_for(const Matrix& matrix, unsigned threads) {
   return {across, std::max(1U, threads / across)};
 }
 
-template <class Use>
-void with_types(Array rest, Array branch, const Use& use) {
-  if (rest.type == Type::f32 && branch.data != nullptr) {
-    with_type(branch.type, [&](auto value) { use(float{}, value); });
-  } else {
-    with_type(rest.type, [&](auto value) { use(value, value); });
-  }
-}
-
 }  // namespace
 
 void add_norm(const Queue& queue, const AddNormPass& pass, Array residual, Array branch, Array branch_bias, Array bias,

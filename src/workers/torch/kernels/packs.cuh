@@ -110,6 +110,16 @@ void with_type(Type type, const Use& use) {
   if (type == Type::bf16) use(__nv_bfloat16{});
 }
 
+/// With a value of each type. The branch has that of the rest, or any where the rest is float.
+template <class Use>
+void with_types(Array rest, Array branch, const Use& use) {
+  if (rest.type == Type::f32 && branch.data != nullptr) {
+    with_type(branch.type, [&](auto value) { use(float{}, value); });
+  } else {
+    with_type(rest.type, [&](auto value) { use(value, value); });
+  }
+}
+
 inline unsigned ceil_div(std::int64_t count, std::int64_t each) {
   return static_cast<unsigned>((count + each - 1) / each);
 }

@@ -19,11 +19,13 @@ Tensor Norm::after_adding(Tensor& sum, const Branch& branch) const {
   const int64_t width = weight_.numel();
   const at::ScalarType type = weight_.scalar_type();
   const bool adds = branch.values.defined();
-  const bool branch_fits =
-      !adds || (branch.values.sizes() == sum.sizes() && (branch.values.scalar_type() == type || type == at::kFloat));
-  if (fused::serves(*mode_, sum, width) && width <= kernels::max_norm_width && sum.scalar_type() == type &&
-      sum.size(-1) == width && branch_fits) {
-    return fused::add_norm(sum, branch, weight_, bias_, epsilon_);
+  const at::ScalarType sum_type = sum.scalar_type();
+  const bool branch_fits = !adds || (branch.values.sizes() == sum.sizes() &&
+                                     (branch.values.scalar_type() == sum_type || sum_type == at::kFloat));
+  // Under autocast the norm of a 16-bit sum has 16 bits too, since the product that reads it would round it anyway.
+  const bool sum_fits = sum.size(-1) == width && (sum_type == type || type == at::kFloat);
+  if (fused::serves(*mode_, sum, width) && width <= kernels::max_norm_width && sum_fits && branch_fits) {
+    return fused::add_norm(sum, branch, weight_.to(sum_type), bias_.defined() ? bias_.to(sum_type) : bias_, epsilon_);
   }
   if (adds) sum = sum + branch.done();
   if (bias_.defined()) return at::layer_norm(sum.to(type), {width}, weight_, bias_, epsilon_);

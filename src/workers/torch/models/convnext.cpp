@@ -1,12 +1,8 @@
 #include <fmt/format.h>
 
-#include <numeric>
-
-#include "base/error.hpp"
 #include "base/text.hpp"
-#include "workers/sdk/parameters.hpp"
-#include "workers/torch/layers/norm.hpp"
-#include "workers/torch/models/parts/cnn.hpp"
+#include "workers/torch/layers/layer_scale.hpp"
+#include "workers/torch/models/parts/stages.hpp"
 #include "workers/torch/models/parts/stated.hpp"
 
 namespace gpuvet::ml::families {
@@ -14,12 +10,6 @@ namespace {
 
 constexpr double convnext_epsilon = 1e-6;
 constexpr double first_layer_scale = 1e-6;
-constexpr std::size_t stages = 4;
-
-Layer channel_norm(const Scope& scope, int64_t channels) {
-  return
-      [norm = Norm(scope, channels, convnext_epsilon)](const Tensor& x) { return norm(x.movedim(1, 3)).movedim(3, 1); };
-}
 
 class Block {
  public:
@@ -29,14 +19,12 @@ class Block {
         norm_(scope / "block.2", width, convnext_epsilon),
         up_(scope / "block.3", width, 4 * width),
         down_(scope / "block.5", 4 * width, width),
-        scale_(scope.tensor("layer_scale", {width, 1, 1}, init::constant(first_layer_scale))),
+        scale_(scope, "layer_scale", width, first_layer_scale),
         skipping_(scope, skipped) {}
 
   Tensor operator()(const Tensor& x) const {
-    const Tensor y = down_(up_(norm_(filter_(x).movedim(1, 3)), Activation::gelu)).movedim(3, 1) * scale_;
-    if (skipping_.rate() == 0) return x + y;
-    // Stochastic depth: a dropout of whole samples.
-    return at::addcmul(x, y, skipping_(y.new_ones({y.size(0), 1, 1, 1})));
+    const Branch branch = down_.branch(up_(norm_(as_pixels(filter_(x))), Activation::gelu));
+    return as_image(scale_(as_pixels(x), branch, kept_samples(skipping_, x)));
   }
 
  private:
@@ -44,36 +32,26 @@ class Block {
   Norm norm_;
   Linear up_;
   Linear down_;
-  Tensor scale_;
+  LayerScale scale_;
   Dropout skipping_;
 };
-
-std::vector<int64_t> for_each_stage(const Config& config, const char* name) {
-  auto values = config.values.at(name).get<std::vector<int64_t>>();
-  if (values.size() != stages) {
-    throw InputError(fmt::format("{} has {}, and needs one for each of the {} stages", name,
-                                 counted(values.size(), "value"), stages));
-  }
-  return values;
-}
 
 Network build_convnext(const Scope& root, const Config& config) {
   const Stated stated(config, "convnext");
   stated.require("hidden_act", "gelu");
   const std::vector<int64_t> depths = for_each_stage(config, "depths");
   const std::vector<int64_t> widths = for_each_stage(config, "hidden_sizes");
-  const double skipped_step =
-      config.number("drop_path_rate") / static_cast<double>(std::reduce(depths.begin(), depths.end()) - 1);
+  const double skipped_step = drop_path_step(config);
   const Scope scope = root.starting_as(init::normal(0.02));
   std::vector<Layer> layers{
       Conv2d(scope / "features.0.0", {.in = 3, .out = widths[0], .kernel = 4, .stride = 4, .bias = true}),
-      channel_norm(scope / "features.0.1", widths[0])};
+      channel_norm(scope / "features.0.1", widths[0], convnext_epsilon)};
   int blocks_before = 0;
-  for (unsigned stage = 0; stage < stages; ++stage) {
+  for (unsigned stage = 0; stage < stage_count; ++stage) {
     if (stage > 0) {
       const Scope entry = scope / "features" / (2 * stage);
       const int64_t in = widths[stage - 1];
-      layers.push_back(channel_norm(entry / 0, in));
+      layers.push_back(channel_norm(entry / 0, in, convnext_epsilon));
       layers.emplace_back(Conv2d(entry / 1, {.in = in, .out = widths[stage], .kernel = 2, .stride = 2, .bias = true}));
     }
     for (int64_t block = 0; block < depths[stage]; ++block) {
@@ -107,17 +85,9 @@ std::string name_in_transformers(const std::string& name) {
 }
 
 Model convnext_of(const char* name, int64_t width) {
-  namespace parameter = sdk::parameter;
-  std::vector<ParameterSpec> parameters = images_of_at_least(32);
-  parameters.insert(
-      parameters.end(),
-      {parameter::at_most(4096,
-                          parameter::integers("depths", {3, 3, 27, 3}, 1, "The blocks of each of the four stages.")),
-       parameter::at_most(1 << 24, parameter::integers("hidden_sizes", {width, 2 * width, 4 * width, 8 * width}, 1,
-                                                       "The channels of each stage.")),
-       parameter::at_most(1, parameter::number("drop_path_rate", 0.5, 0,
-                                               "The share of samples that skip the last block in training; "
-                                               "it falls to 0 at the first block."))});
+  std::vector<ParameterSpec> parameters =
+      staged_parameters({3, 3, 27, 3}, {width, 2 * width, 4 * width, 8 * width}, 32);
+  parameters.push_back(drop_path_rate(0.5));
   return {.name = name,
           .summary = "ConvNeXt, as in torchvision",
           .parameters = parameters,
