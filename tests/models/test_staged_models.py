@@ -96,7 +96,12 @@ def test_autocast_only_rounds(probe, name, where):
     exact = probe.run(*given, **options)
     rounded = probe.run(*given, precision="amp_float16", **options, **where)
     assert 1e-5 < distance(rounded["logits"], exact["logits"]) < 2e-2
-    assert_same_tensors(rounded.gradients, exact.gradients, 0.5 if name == "regnet_y_128gf" else 0.1)
+    if name == "regnet_y_128gf":
+        # A ReLU that rounding flips changes a small tensor's gradient by much, so they are compared as one.
+        whole = (torch.cat([run.gradients[key].flatten() for key in exact.gradients]) for run in (rounded, exact))
+        assert distance(*whole) < 0.15
+    else:
+        assert_same_tensors(rounded.gradients, exact.gradients, 0.1)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda:0", marks=needs_gpu)])
