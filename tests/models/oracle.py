@@ -48,6 +48,19 @@ class Found:
         """The buffers, and after training the parameters too."""
         return self.under("value/")
 
+    @property
+    def outputs(self):
+        """Of an objective's phase."""
+        return self.numbered("output/")
+
+    @property
+    def batch(self):
+        """Of an objective, as floats."""
+        return self.numbered("batch/")
+
+    def numbered(self, prefix):
+        return [t for _, t in sorted(self.under(prefix).items(), key=lambda item: int(item[0]))]
+
 
 def save(tensors, path):
     save_file({name: t.detach().cpu().clone().contiguous() for name, t in tensors.items() if t is not None}, path)
@@ -106,6 +119,16 @@ class Probe:
         """A step for each of values[0], values[1], ... `options` may have learning_rate and optimizer."""
         inputs = {"values": values, "labels": labels, "mask": mask}
         return self.found(request_for(self.folder, "train", model, weights, inputs, **options))
+
+    def assess(self, objective, weights, batch, **options):
+        """What each phase of an objective found, all from the same weights: loss, outputs and the gradients that it
+        trains. `batch` is a list of tensors, or the size of one that the objective makes. `options` may have dropout
+        and seed. With the engine `graph`, a GPU gives what a replay of the captured passes found."""
+        inputs = {} if isinstance(batch, int) else {str(place): t for place, t in enumerate(batch)}
+        options |= {} if inputs else {"batch_size": batch}
+        found = self.found(request_for(self.folder, "assess", objective, weights, inputs, **options))
+        shared = {name: t for name, t in found.tensors.items() if not name[0].isdigit()}
+        return [Found(found.answer, shared | found.under(f"{phase}/")) for phase in range(len(found.answer["phases"]))]
 
 
 def distance(ours, theirs):

@@ -5,11 +5,15 @@ function(gpuvet_probe name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endfunction()
 
-gpuvet_probe(torch_probe gpuvet_engine gpuvet_models)
+gpuvet_probe(torch_probe gpuvet_engine gpuvet_objectives)
+target_sources(torch_probe PRIVATE objective_probe.cpp)
 gpuvet_uses_torch(torch_probe)
 
 gpuvet_probe(ranks_probe gpuvet_collectives)
 gpuvet_uses_torch(ranks_probe)
+
+gpuvet_probe(procurement_probe gpuvet_procurement)
+gpuvet_uses_torch(procurement_probe)
 
 gpuvet_probe(data_probe gpuvet_data)
 

@@ -6,12 +6,14 @@
 #include <fstream>
 #include <iostream>
 
+#include "objective_probe.hpp"
 #include "protocol/parameters.hpp"
 #include "workers/torch/core/checkpoint.hpp"
 #include "workers/torch/engine/flop_count.hpp"
 #include "workers/torch/engine/site.hpp"
 #include "workers/torch/engine/trainer.hpp"
 #include "workers/torch/models/registry.hpp"
+#include "workers/torch/objectives/registry.hpp"
 
 namespace gpuvet::ml {
 namespace {
@@ -34,13 +36,24 @@ void write_floats(const Tensors& tensors, const std::string& path) {
   std::ofstream(path, std::ios::binary).write(reinterpret_cast<const char*>(&length), sizeof(length)) << text << data;
 }
 
+at::Device open_device(const Json& request) {
+  const at::Device device(request.at("device").get<std::string>());
+  if (device.is_cuda()) {
+    at::globalContext().lazyInitDevice(at::kCUDA);
+    c10::cuda::setCurrentCUDAStream(c10::cuda::getStreamFromPool());
+  }
+  at::globalContext().setAllowTF32CuDNN(false);
+  at::globalContext().setDeterministicAlgorithms(field_or(request, "deterministic", false), false);
+  return device;
+}
+
 Setup setup_of(const Json& request) {
   const auto& models = all_models();
   const auto model = std::ranges::find(models, request.at("model").get<std::string>(), &Model::name);
   TORCH_CHECK(model != models.end(), "no such model");
   Setup setup{.model = &*model,
               .config = {with_defaults({.parameters = model->parameters}, request.at("config"))},
-              .device = at::Device(request.at("device").get<std::string>()),
+              .device = open_device(request),
               .precision = precision_named(field_or<std::string>(request, "precision", "float32")),
               .engine = field_or<std::string>(request, "engine") == "graph" ? Engine::graph : Engine::eager,
               .weights = field_or<std::string>(request, "weights"),
@@ -48,12 +61,6 @@ Setup setup_of(const Json& request) {
   if (!setup.weights.empty()) {
     setup.config = with_checkpoint_shape(setup.config, model->parameters, model->config_names, setup.weights);
   }
-  if (setup.device.is_cuda()) {
-    at::globalContext().lazyInitDevice(at::kCUDA);
-    c10::cuda::setCurrentCUDAStream(c10::cuda::getStreamFromPool());
-  }
-  at::globalContext().setAllowTF32CuDNN(false);
-  at::globalContext().setDeterministicAlgorithms(field_or(request, "deterministic", false), false);
   return setup;
 }
 
@@ -101,6 +108,14 @@ Tensors train(Instance& instance, const Tensors& given, const Json& request, Jso
 }
 
 Json serve(const Json& request) {
+  const auto& objectives = all_objectives();
+  const auto objective = std::ranges::find(objectives, request.at("model").get<std::string>(), &Objective::name);
+  if (objective != objectives.end()) {
+    Tensors assessed;
+    Json answer = probe_objective(*objective, request, open_device(request), assessed);
+    if (!assessed.empty()) write_floats(assessed, request.at("output").get<std::string>() + "0");
+    return answer;
+  }
   Instance instance(setup_of(request));
   Json answer{{"parameters", instance.weights().parameter_count()}, {"notes", instance.notes()}, {"rank", 0}};
   const auto action = request.at("action").get<std::string>();

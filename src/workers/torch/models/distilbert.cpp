@@ -31,7 +31,7 @@ Network build_distilbert(const Scope& root, const Config& config) {
   const Dropout dropout(scope, stated.rate("seq_classif_dropout", 0.2));
   const Linear head(scope.as_head() / "classifier", width, config.integer("num_classes"));
   return [=](const Input& input) {
-    const Tensor first = encoder(words(input.values) + positions.first(input.values.size(1)), input.mask);
+    const Tensor first = encoder(words(input.values) + positions.first(input.values.size(1)), input.mask).select(1, 0);
     return Output{head(dropout(dense(first, Activation::relu)))};
   };
 }

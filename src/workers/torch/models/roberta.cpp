@@ -30,7 +30,7 @@ Network build_roberta(const Scope& root, const Config& config) {
   return [=](const Input& input) {
     const Tensor is_text = input.values != padding_token;
     const Tensor places = is_text.cumsum(1) * is_text + padding_token;
-    const Tensor first = encoder(words(input.values) + segments.first(1) + positions(places), input.mask);
+    const Tensor first = encoder(words(input.values) + segments.first(1) + positions(places), input.mask).select(1, 0);
     return Output{head(dropout(dense(dropout(first)).tanh()))};
   };
 }

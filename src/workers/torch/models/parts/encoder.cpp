@@ -67,19 +67,46 @@ Encoder build_encoder(const Scope& embeddings, const Scope& layers, const Config
   return [=](const Tensor& embedded, const Tensor& mask) {
     Tensor x = dropout(norm(embedded));
     for (const EncoderBlock& block : blocks) x = block(x, mask);
-    return x.select(1, 0);
+    return x;
   };
+}
+
+Tensor Bert::operator()(const Input& input) const {
+  return encoder(words(input.values) + (positions.first(input.values.size(1)) + segments.first(1)), input.mask);
+}
+
+Bert build_bert_body(const Scope& scope, const Config& config) {
+  shape::require_positions(config, config.integer("seq_len"));
+  const Stated stated(config, "bert");
+  const EncoderOptions options = bert_options(stated);
+  const int64_t width = config.integer("hidden_size");
+  const int64_t vocabulary = config.integer("vocab_size");
+  const Scope table = scope / "embeddings";
+  return {.options = options,
+          .words = Embedding(table / "word_embeddings", vocabulary, width, stated.padding_token(0, vocabulary)),
+          .positions = Embedding(table / "position_embeddings", config.integer("max_position_embeddings"), width),
+          .segments = Embedding(table / "token_type_embeddings", stated.size("type_vocab_size", 2), width),
+          .encoder = build_encoder(table, scope / "encoder.layer", config, options)};
+}
+
+std::vector<ParameterSpec> encoder_parameters(const EncoderSize& size) {
+  constexpr int64_t head_size = 64;
+  return {shape::seq_len(),
+          shape::hidden_size(size.width),
+          shape::num_hidden_layers(size.layers),
+          shape::num_attention_heads(size.width / head_size),
+          shape::intermediate_size(4 * size.width),
+          shape::vocab_size(size.vocabulary),
+          shape::max_position_embeddings(size.positions)};
 }
 
 Model encoder_model(const char* name, const char* summary, const EncoderSize& size,
                     Network (*build)(const Scope&, const Config&)) {
-  constexpr int64_t head_size = 64;
+  std::vector<ParameterSpec> parameters = encoder_parameters(size);
+  parameters.insert(parameters.begin(), shape::num_classes(size.classes));
   return {.name = name,
           .summary = summary,
-          .parameters = {shape::num_classes(size.classes), shape::seq_len(), shape::hidden_size(size.width),
-                         shape::num_hidden_layers(size.layers), shape::num_attention_heads(size.width / head_size),
-                         shape::intermediate_size(4 * size.width), shape::vocab_size(size.vocabulary),
-                         shape::max_position_embeddings(size.positions)},
+          .parameters = parameters,
           .sample = token_sample,
           .recipe = Recipe::adamw,
           .build = build,

@@ -31,12 +31,27 @@ struct EncoderOptions {
 /// From the keys that BERT and RoBERTa have.
 EncoderOptions bert_options(const Stated& stated);
 
-/// From the sum of a text's embeddings and its mask to the state of its first token, [batch, width].
+/// From the sum of a text's embeddings and its mask to its states, [batch, length, width].
 using Encoder = std::function<Tensor(const Tensor& embedded, const Tensor& mask)>;
 
 /// The norm below `embeddings`, and BERT's blocks, numbered below `layers`.
 Encoder build_encoder(const Scope& embeddings, const Scope& layers, const Config& config, const EncoderOptions& options,
                       const EncoderNames& names = {});
+
+/// BERT without a head.
+struct Bert {
+  /// [batch, length, width]
+  Tensor operator()(const Input& input) const;
+
+  EncoderOptions options;
+  Embedding words;
+  Embedding positions;
+  Embedding segments;
+  Encoder encoder;
+};
+
+/// Throws InputError.
+Bert build_bert_body(const Scope& scope, const Config& config);
 
 struct EncoderSize {
   int64_t width = 768;
@@ -45,6 +60,9 @@ struct EncoderSize {
   int64_t positions = 512;
   int64_t classes = 100;
 };
+
+/// Less `num_classes`.
+std::vector<ParameterSpec> encoder_parameters(const EncoderSize& size);
 
 /// All of a Model that the encoders have in common.
 Model encoder_model(const char* name, const char* summary, const EncoderSize& size,
