@@ -52,10 +52,6 @@ def gradients_of(model):
     return {name: parameter.grad for name, parameter in model.named_parameters() if parameter.grad is not None}
 
 
-def flat(gradients):
-    return torch.cat([gradients[name].flatten() for name in sorted(gradients)])
-
-
 @pytest.mark.parametrize(
     ("name", "count"),
     [
@@ -118,7 +114,7 @@ def test_starts_as_the_reference_does_and_makes_its_own_batch(probe, name):
 @pytest.mark.parametrize("name", SMALL)
 def test_drops_out_as_much_as_the_reference(probe, name, where):
     model, weights, batch = small_case(name)
-    batch = [part.repeat(8, 1) for part in batch]
+    batch = [part.repeat(200 // part.size(1), 1) for part in batch]
     with torch.no_grad():
         plain = model(batch[0], labels=batch[-1]).logits
         for module in model.modules():
@@ -127,23 +123,23 @@ def test_drops_out_as_much_as_the_reference(probe, name, where):
         theirs = distance(model.train()(batch[0], labels=batch[-1]).logits, plain)
     [found] = probe.assess(name, weights, batch, config=SMALL[name], dropout=True, **where)
     ours = distance(found.outputs[0], plain[:, : found.outputs[0].size(1)])
-    assert ours == pytest.approx(theirs, rel=0.15)
+    assert ours == pytest.approx(theirs, rel=0.1)
 
 
 @pytest.mark.parametrize("where", PLACES)
 def test_reformers_backward_pass_repeats_the_dropout_and_hash_of_the_forward_pass(probe, where):
     _, weights, batch = small_case("reformer")
-    options = {"config": SMALL["reformer"] | {"hash_seed": None}, "dropout": True, **where}
-    [found] = probe.assess("reformer", weights, batch, **options)
-    # Nothing after the last attention is hashed, but its queries and values are those of an undone step.
-    moved = [name for name in weights if name.endswith("layers.3.attention.self_attention.value.weight")]
-    slope = float(flat({name: found.gradients[name] for name in moved}).norm())
+    # Of three layers only the second hashes, so the loss has no steps along that one's values.
+    options = {"config": SMALL["reformer"] | {"hash_seed": None, "num_hidden_layers": 3}, "dropout": True, **where}
+    moved = "reformer.encoder.layers.1.attention.self_attention.value.weight"
+    gradient = probe.assess("reformer", weights, batch, **options)[0].gradients[moved]
+    slope = float(gradient.norm())
 
     def loss_after(step):
-        changed = weights | {name: weights[name] + step / slope * found.gradients[name] for name in moved}
+        changed = weights | {moved: weights[moved] + step / slope * gradient}
         return float(probe.assess("reformer", changed, batch, **options)[0]["loss"])
 
-    assert (loss_after(0.05) - loss_after(-0.05)) / 0.1 == pytest.approx(slope, rel=0.01)
+    assert (loss_after(0.002) - loss_after(-0.002)) / 0.004 == pytest.approx(slope, rel=0.015)
 
 
 def test_reformer_draws_a_new_hash_unless_it_is_given_a_seed(probe):

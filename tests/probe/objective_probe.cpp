@@ -4,8 +4,8 @@
 
 #include "protocol/parameters.hpp"
 #include "workers/torch/collectives/collectives.hpp"
+#include "workers/torch/core/autocast.hpp"
 #include "workers/torch/core/checkpoint.hpp"
-#include "workers/torch/engine/autocast.hpp"
 #include "workers/torch/engine/replay.hpp"
 #include "workers/torch/engine/setup.hpp"
 

@@ -2,8 +2,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "workers/torch/core/autocast.hpp"
 #include "workers/torch/core/checkpoint.hpp"
-#include "workers/torch/engine/autocast.hpp"
 
 namespace gpuvet::ml {
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "workers/torch/engine/autocast.hpp"
+#include "workers/torch/core/autocast.hpp"
 #include "workers/torch/layers/derivative.hpp"
 
 namespace gpuvet::ml {
