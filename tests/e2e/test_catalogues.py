@@ -10,7 +10,8 @@ from conftest import REPOSITORY, Gpuvet
 
 SCRIPT = "scripts/update-catalogues"
 REFERENCE = "docs/benchmarks.md"
-CATALOGUES = {name: f"src/workers/{name}/catalogue.json" for name in ("cuda", "blas", "nccl", "torch")}
+OPTIONAL_WORKERS = ("cuda", "blas", "cublas", "dnn", "nccl", "torch")
+CATALOGUES = {name: f"src/workers/{name}/catalogue.json" for name in OPTIONAL_WORKERS}
 
 
 def update(repository, *arguments):
