@@ -5,11 +5,13 @@ option(GPUVET_TESTS "Build the tests" OFF)
 option(GPUVET_WERROR "Treat warnings as errors" OFF)
 option(GPUVET_UNITY "Compile a folder's sources in batches, which is far faster from scratch" ON)
 option(GPUVET_CUDA "Build the GPU workers if a CUDA toolkit is found" ON)
+set(GPUVET_HIP_TARGETS "" CACHE STRING "The AMD GPUs to build the hip worker for, such as gfx90a;gfx942")
 set(GPUVET_TORCH "" CACHE PATH "The torch wheel's folder; empty leaves the torch worker out")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Settings)
 include(Dependencies)
+include(Hip)
 include(Targets)
 
 # In the order of the layers: each folder links only to those above it.
@@ -19,6 +21,7 @@ endforeach()
 
 gpuvet_share(suites)
 gpuvet_share(data)
+gpuvet_share(python)
 include(Install)
 
 if(GPUVET_TESTS)
