@@ -17,7 +17,11 @@ class Done:
 
 
 def run_model(folder, model, *arguments):
-    name, results = f"pytorch-{model}", folder / "run"
+    return run_benchmark(folder, f"pytorch-{model}", *arguments)
+
+
+def run_benchmark(folder, name, *arguments):
+    results = folder / "run"
     command = [GPUVET, "benchmark", "run", name, *map(str, arguments), "--output-dir", results]
     environment = os.environ | {"GPUVET_STATE_DIR": str(folder / "state")}
     environment["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]

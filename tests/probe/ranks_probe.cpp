@@ -9,17 +9,13 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "values.hpp"
 #include "workers/sdk/job.hpp"
 #include "workers/torch/collectives/gradient_buckets.hpp"
 #include "workers/torch/collectives/meeting.hpp"
 
 namespace gpuvet::ml {
 namespace {
-
-Json list_of(const Tensor& tensor) {
-  const Tensor values = tensor.to(at::kCPU, at::kDouble).contiguous();
-  return std::vector(values.data_ptr<double>(), values.data_ptr<double>() + values.numel());
-}
 
 Json membership_under(const Json& request) {
   ::clearenv();

@@ -1,1 +1,1 @@
-gpuvet_torch_library(engine gpuvet_collectives gpuvet_gpu)
+gpuvet_torch_library(engine gpuvet_collectives ${GPUVET_TORCH_GPU})

@@ -4,7 +4,8 @@
 
 namespace gpuvet::ml {
 
-/// PyTorch's GradScaler: a step whose gradients overflow is left out, and lowers the scale. Nothing waits for the device.
+/// PyTorch's GradScaler: a step whose gradients overflow is left out, and lowers the scale. Nothing waits for the
+/// device.
 class LossScale {
  public:
   explicit LossScale(at::Device device)

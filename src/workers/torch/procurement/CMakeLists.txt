@@ -1,0 +1,1 @@
+gpuvet_torch_library(procurement gpuvet_engine gpuvet_objectives)
