@@ -1,1 +1,5 @@
 gpuvet_torch_library(tenants gpuvet_cases gpuvet_models gpuvet_ranks gpuvet_serving)
+if(GPUVET_TORCH_IS_ROCM)
+  set_source_files_properties(sm_partitions.cpp PROPERTIES HEADER_FILE_ONLY ON)
+  target_sources(gpuvet_tenants PRIVATE rocm/sm_partitions.cpp)
+endif()

@@ -18,9 +18,11 @@ namespace {
 /// Loading cuDNN and choosing its kernels for a large model makes no progress that could be told.
 constexpr Seconds time_to_prepare{300};
 
-void require_mps(const std::optional<gpu::Device>& gpu) {
+void require_mps([[maybe_unused]] const std::optional<gpu::Device>& gpu) {
   int is_client = 0;
+#ifndef GPUVET_HIP
   if (gpu) gpu::check(cudaDeviceGetAttribute(&is_client, cudaDevAttrMpsEnabled, gpu->ordinal), "ask about MPS");
+#endif
   if (is_client != 0) return;
   throw sdk::JobError(return_code::exception,
                       "this process is no MPS client, so it would be time-sliced; check the daemon and "
@@ -139,6 +141,7 @@ void Company::prepare(bool captures, const std::function<void(std::size_t)>& wor
       lanes_[caller].enter();
       work(caller);
       lanes_[caller].wait();
+      lanes_[caller].leave();
     };
     captures ? in_lane(caller) : crew_->run(in_lane, [this] { peers_->checkpoint(); });
   }

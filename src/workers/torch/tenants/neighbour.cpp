@@ -20,6 +20,7 @@ Neighbour::Neighbour(at::Device device, const Lane& lane) : lane_(lane) {
   product_ = at::empty_like(factor_);
   halves_ = at::ones({2, copied_bytes(device) / int64_t{sizeof(float)}}, at::dtype(at::kFloat).device(device));
   lane_.wait();
+  lane_.leave();
 }
 
 double Neighbour::bytes(at::Device device) {

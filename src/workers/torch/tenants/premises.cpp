@@ -33,9 +33,14 @@ Premises::Premises(const gpu::Device& gpu, const std::vector<int>& sm_counts, st
     partitions_.emplace(gpu, sm_counts);
     while (sm_counts_.size() < tenants) sm_counts_.push_back(partitions_->sm_count(sm_counts_.size()));
   }
+  const auto device = static_cast<c10::DeviceIndex>(gpu.ordinal);
   for (std::size_t caller = 0; caller < tenants * callers; ++caller) {
-    lanes_.emplace_back(partitions_ ? partitions_->add_stream(caller / callers) : streams_.emplace_back().get(),
-                        static_cast<c10::DeviceIndex>(gpu.ordinal));
+    const std::size_t tenant = caller / callers;
+    if (partitions_) {
+      lanes_.emplace_back(partitions_->add_stream(tenant), device, [this, tenant] { partitions_->enter(tenant); });
+    } else {
+      lanes_.emplace_back(streams_.emplace_back().get(), device);
+    }
   }
 }
 

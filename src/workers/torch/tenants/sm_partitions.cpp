@@ -35,6 +35,8 @@ struct Driver {
   Function<decltype(cuGreenCtxCreate)> create{library, {"cuGreenCtxCreate"}};
   Function<decltype(cuGreenCtxDestroy)> destroy{library, {"cuGreenCtxDestroy"}};
   Function<decltype(cuGreenCtxStreamCreate)> create_stream{library, {"cuGreenCtxStreamCreate"}};
+  Function<decltype(cuCtxFromGreenCtx)> as_context{library, {"cuCtxFromGreenCtx"}};
+  Function<decltype(cuCtxSetCurrent)> set_current{library, {"cuCtxSetCurrent"}};
 };
 
 /// Which SMs a graph captured on the stream runs on, since that is how the tenants' kernels are launched.
@@ -109,6 +111,13 @@ cudaStream_t SmPartitions::add_stream(std::size_t partition) {
   driver.check(driver.create_stream(&stream, state_->contexts.at(partition), CU_STREAM_NON_BLOCKING, 0),
                "make a stream in a green context");
   return state_->streams.emplace_back(stream);
+}
+
+void SmPartitions::enter(std::size_t partition) const {
+  const Driver& driver = state_->driver;
+  CUcontext context = nullptr;
+  driver.check(driver.as_context(&context, state_->contexts.at(partition)), "use a green context");
+  driver.check(driver.set_current(context), "enter a green context");
 }
 
 void SmPartitions::confirm(const gpu::Device& device) {

@@ -23,6 +23,9 @@ class SmPartitions {
   int sm_count(std::size_t partition) const;
   /// A new stream whose kernels run only there. It lasts as long as this does.
   cudaStream_t add_stream(std::size_t partition);
+  /// Makes it the calling thread's context. Its stream alone would not tell cuDNN and cuBLAS of the partition, and they
+  /// would choose kernels with larger clusters than it can launch.
+  void enter(std::size_t partition) const;
 
  private:
   void confirm(const gpu::Device& device);
