@@ -7,6 +7,8 @@
 #include "base/text.hpp"
 #include "cli/check_steps.hpp"
 #include "cli/fleet_session.hpp"
+#include "cli/omissions.hpp"
+#include "cli/run_score.hpp"
 #include "report/run_text.hpp"
 
 namespace gpuvet::cli {
@@ -19,6 +21,7 @@ suite::FleetPlan plan_pairs(FleetSession& session, const suite::Suite& pairs, co
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> left_out;
   suite::FleetView view = session.view();
   view.waits_for_absent = false;
+  view.tells_what_none_has = false;
   view.can_run = [&](std::size_t node, const suite::Entry& entry) {
     if (!conductor.is_present(node)) return false;
     const fleet::Survey& survey = *conductor.members()[node].survey;
@@ -49,10 +52,18 @@ int show_plan(const Console& console, const Reach& reach, Session& local, const 
                           throw InputError("--dry-run cannot plan the pattern topo-aware, which needs the nodes");
                         }};
   for (const network::Host& host : reach.hosts) view.names.push_back(host.name);
+  view.missing_software = [&local, missing = missing_here(local.workers())](std::size_t, const suite::Entry& entry) {
+    return missing.for_entry(entry, local.workers());
+  };
   suite::FleetPlan plan = suite::plan_fleet(suite, view);
+  for (const results::Caveat& caveat : plan.caveats) {
+    if (!caveat.is_warning) console.say(caveat.message);
+  }
   for (const std::string& warning : plan.warnings) console.warn(warning);
   console.say(fmt::format("This is the plan of {}, if all {} are like this machine.", view.names.front(),
                           counted(view.names.size(), "node")));
+  Json options = Json::object();
+  record_skips(options, suite, plan.rounds);
 
   Round first;
   for (Round& round : plan.rounds.front()) std::ranges::move(round, std::back_inserter(first));
@@ -60,12 +71,14 @@ int show_plan(const Console& console, const Reach& reach, Session& local, const 
   steps.reserve(plan.steps.size());
   for (suite::PlannedStep& step : plan.steps) steps.push_back({std::move(step.key), std::move(step.groups)});
   if (console.json) {
-    print_json({{"format", results::run_format},
-                {"rounds", Json::array({to_json(first)})},
-                {"nodes", view.names},
-                {"steps", to_json(steps)}});
+    print_json(with_skips({{"format", results::run_format},
+                           {"rounds", Json::array({to_json(first)})},
+                           {"nodes", view.names},
+                           {"steps", to_json(steps)}},
+                          options));
   } else {
-    print(report::plan_text(inventory, first) + (plan.patterns.empty() ? "" : '\n' + plan.patterns));
+    print(report::plan_text(inventory, first) + skips_text(options) +
+          (plan.patterns.empty() ? "" : '\n' + plan.patterns));
   }
   return static_cast<int>(ExitCode::ok);
 }
@@ -89,6 +102,8 @@ int run_on_fleet(const Console& console, Reach reach, Session& local, SuiteRun r
   FleetSession session(console, std::move(reach), local.workers());
   session.survey(suite_survey_limit);
   suite::FleetPlan plan = session.plan(run.suite, session.view());
+  record_skips(run.setup.options, run.suite, plan.rounds);
+  warn_of_skips(console, run.setup.options);
   session.begin(run.setup);
   if (output.gets_info) session.conductor().gather_info();
   session.run(std::move(plan));

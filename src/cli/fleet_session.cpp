@@ -9,6 +9,8 @@
 #include "base/text.hpp"
 #include "cli/fleet_conclusion.hpp"
 #include "cli/fleet_topology.hpp"
+#include "cli/omissions.hpp"
+#include "cli/run_score.hpp"
 #include "fleet/planning.hpp"
 #include "network/host_list.hpp"
 
@@ -90,6 +92,11 @@ suite::FleetView FleetSession::view() {
   for (const fleet::Member& member : conductor_->members()) {
     view.inventories.push_back(member.survey ? &member.survey->inventory : nullptr);
   }
+  view.missing_software = [this](std::size_t node, const suite::Entry& entry) {
+    // A resumed run also plans the nodes that it knows only from its first try.
+    const auto& survey = conductor_->members()[node].survey;
+    return survey ? MissingSoftware{survey->obstacles, survey->missing_programs}.for_entry(entry, workers_) : "";
+  };
   return view;
 }
 
@@ -166,7 +173,9 @@ void FleetSession::resume(const fs::path& root, results::RunRecord record, Secon
   }
   std::optional<suite::FleetPlan> new_plan;
   if (has_newcomer || ledger_->is_plan_torn()) {
-    new_plan = plan(suite::load_suite(root / "sb.config.yaml", {}, workers_.benchmarks()), now);
+    const suite::Suite saved = suite::load_suite(root / "sb.config.yaml", {}, workers_.benchmarks());
+    new_plan = plan(saved, now);
+    record_skips(ledger_->record().options, saved, new_plan->rounds);
     add_twins(*new_plan);
   }
 
@@ -208,11 +217,7 @@ int FleetSession::finish(bool strict) {
   is_under_way_ = false;
   interrupts_.reset();  // All is on disk, and printing can block.
 
-  if (console_.json) {
-    print_json(to_json(judged.verdict));
-  } else {
-    print(judged.text);
-  }
+  print_conclusion(console_, judged.verdict, judged.text, record, folder_->root());
   const std::string folder = folder_->root().string();
   console_.say(fmt::format("It took {:.1f} s. Results are in {}", since(start_).count(), folder));
   bool is_short = signal.has_value();

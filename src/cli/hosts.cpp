@@ -95,7 +95,7 @@ std::string readable_file(const char* option, const std::string& path) {
 
 std::vector<Host> named_hosts(const Console& console, const HostOptions& options) {
   if (options.groups && !options.file) throw InputError("--host-group needs an inventory: give -f FILE");
-  std::vector<Host> hosts;
+  std::vector<Host> hosts = options.described;
   if (options.file) {
     suite::HostFile file =
         suite::read_host_file(*options.file, options.groups ? split(*options.groups, ',') : std::vector<std::string>{});

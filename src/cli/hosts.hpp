@@ -25,6 +25,8 @@ struct HostOptions {
   std::optional<std::string> fan_out;
   std::optional<std::string> timeout;
   std::optional<std::string> topology;
+  /// By milabench's files, in place of the list and the file.
+  std::vector<network::Host> described;
 
   std::optional<std::string> image;
   std::optional<std::string> engine;

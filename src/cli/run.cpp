@@ -4,6 +4,7 @@
 #include "cli/commands.hpp"
 #include "cli/device_choice.hpp"
 #include "cli/fleet_commands.hpp"
+#include "cli/run_milabench.hpp"
 #include "cli/sku.hpp"
 #include "cli/suite_run.hpp"
 
@@ -17,6 +18,7 @@ struct RunOptions {
   OutputOptions output;
   HostOptions hosts;
   DeviceChoice device;
+  MilabenchOptions milabench;
   bool detect_sku = false;
   std::optional<std::string> metadata_url;
 };
@@ -27,6 +29,9 @@ int resume(const Console& console, Session& session, const RunOptions& options) 
     throw InputError(
         "--resume goes on with the folder's own plan; leave out the suite, -c, -C, --output-dir, --dry-run, --get-info "
         "and --detect-sku");
+  }
+  if (options.milabench.are_given()) {
+    throw InputError("--resume goes on with the folder's own plan; leave out milabench's options, such as --select");
   }
   if (options.device.is_made())
     throw InputError("--resume goes on with the folder's own device; leave out --gpu-id and --mig-device-id");
@@ -54,14 +59,17 @@ std::optional<std::string> suite_of(const Console& console, const RunOptions& op
 int run(const Console& console, const RunOptions& options) {
   Session session(console);
   if (options.resume) return resume(console, session, options);
-  Reach reach = reach_of(console, options.hosts);
-  SuiteRun run = load_config(session, "run", options.config, suite_of(console, options));
+  const OutputOptions output = named_as_milabench(options.output, options.milabench);
+  HostOptions hosts = options.hosts;
+  SuiteRun run =
+      load_driven_config(console, session, options.config, suite_of(console, options), options.milabench.suite, hosts);
+  Reach reach = reach_of(console, hosts);
   if (options.device.is_made() && !reach.is_just_this_machine()) {
     throw InputError("--gpu-id and --mig-device-id name a device of this machine; name no host");
   }
   confine(run, options.device);
-  if (reach.is_just_this_machine()) return run_suite(console, session, std::move(run), options.output);
-  return run_on_fleet(console, std::move(reach), session, std::move(run), options.output);
+  if (reach.is_just_this_machine()) return run_suite(console, session, std::move(run), output);
+  return run_on_fleet(console, std::move(reach), session, std::move(run), output);
 }
 
 }  // namespace
@@ -80,6 +88,7 @@ CommandSpec run_spec() {
   spec.options.push_back({"--metadata-url", "URL", "Where --detect-sku asks", &options->metadata_url});
   add_device_options(spec.options, options->device);
   add_host_options(spec.options, options->hosts);
+  add_milabench_options(spec.options, options->milabench);
   return spec;
 }
 

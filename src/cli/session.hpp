@@ -96,6 +96,7 @@ class Session {
   judge::Drill finish_drill(const judge::CheckSetup& setup);
 
   const results::NodeResults& results() const { return run_.node; }
+  const results::RunRecord& record() const { return run_.record; }
   const fs::path& folder() const { return folder_->root(); }
   /// After finish(): the signal that ended the run.
   std::optional<int> stopped_by() const { return stopped_by_; }

@@ -5,7 +5,11 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "cli/omissions.hpp"
+#include "cli/run_score.hpp"
+#include "judge/caveats.hpp"
 #include "judge/jobs.hpp"
+#include "judge/skips.hpp"
 #include "report/run_text.hpp"
 #include "report/verdict_text.hpp"
 #include "suite/plan.hpp"
@@ -22,13 +26,20 @@ void add_config_options(std::vector<Option>& options, ConfigOptions& config) {
   options.push_back({"-C,--config-override", "KEY=VALUE", "Change values of the suite", &config.overrides});
 }
 
+fs::path suite_path(const ConfigOptions& config, const std::optional<std::string>& suite_name) {
+  if (config.file && suite_name) throw InputError("give a suite's name or -c FILE, not both");
+  return config.file ? fs::path(*config.file) : suite::find_suite(suite_name.value_or("default"));
+}
+
+RunSetup setup_for(std::string command, const fs::path& suite, const ConfigOptions& config) {
+  return {.command = std::move(command), .options = {{"suite", suite.string()}, {"overrides", config.overrides}}};
+}
+
 SuiteRun load_config(const Session& session, std::string command, const ConfigOptions& config,
                      const std::optional<std::string>& suite_name) {
-  if (config.file && suite_name) throw InputError("give a suite's name or -c FILE, not both");
-  const fs::path path = config.file ? fs::path(*config.file) : suite::find_suite(suite_name.value_or("default"));
-  return {
-      .setup = {.command = std::move(command), .options = {{"suite", path.string()}, {"overrides", config.overrides}}},
-      .suite = suite::load_suite(path, config.overrides, session.workers().benchmarks())};
+  const fs::path path = suite_path(config, suite_name);
+  return {.setup = setup_for(std::move(command), path, config),
+          .suite = suite::load_suite(path, config.overrides, session.workers().benchmarks())};
 }
 
 void prepare_suite(const Console& console, Session& session, SuiteRun& run, const OutputOptions& output) {
@@ -50,10 +61,13 @@ void prepare_suite(const Console& console, Session& session, SuiteRun& run, cons
 int run_suite(const Console& console, Session& session, SuiteRun run, const OutputOptions& output) {
   prepare_suite(console, session, run, output);
   const machine::Inventory& inventory = session.survey(suite_survey_limit);
+  const std::vector<results::Caveat> omissions = settle_omissions(run.suite, inventory, session.workers());
+  if (!omissions.empty()) run.setup.options["caveats"] = to_json(omissions);
   const Round round = run.exec_rank ? suite::plan_exec(run.suite, inventory, *run.exec_rank, run.world_rank)
                                     : suite::plan_suite(run.suite, inventory);
   if (!run.exec_rank) {
     for (const std::string& warning : suite::plan_warnings(run.suite, inventory)) console.warn(warning);
+    record_skips(run.setup.options, run.suite, {{round}});
   }
   if (std::ranges::any_of(round, [](const Stage& stage) { return stage.jobs.front().cpu_fallback; })) {
     console.warn(
@@ -61,11 +75,13 @@ int run_suite(const Console& console, Session& session, SuiteRun run, const Outp
         "CPU");
   }
   if (output.dry_run) {
-    print(console.json
-              ? dump_json({{"format", results::run_format}, {"rounds", Json::array({to_json(round)})}}, 2) + '\n'
-              : report::plan_text(inventory, round));
+    for (const results::Caveat& omission : omissions) console.say(omission.message);
+    const Json plan{{"format", results::run_format}, {"rounds", Json::array({to_json(round)})}};
+    print(console.json ? dump_json(with_skips(plan, run.setup.options), 2) + '\n'
+                       : report::plan_text(inventory, round) + skips_text(run.setup.options));
     return static_cast<int>(ExitCode::ok);
   }
+  warn_of_skips(console, run.setup.options);
   session.begin(run.setup);
   if (output.gets_info) session.gather_info();
   session.run([&](const results::NodeResults& node, Seconds /*left*/) { return node.jobs.empty() ? round : Round{}; });
@@ -73,15 +89,17 @@ int run_suite(const Console& console, Session& session, SuiteRun run, const Outp
 }
 
 int conclude(const Console& console, Session& session) {
-  const judge::Verdict verdict = session.finish(judge::judge_run);
-  if (console.json) {
-    print_json(to_json(verdict));
-  } else {
+  const judge::Verdict verdict = session.finish([&](const results::NodeResults& node) {
+    return judge::with_skips(judge::with_caveats(judge::judge_run(node), session.record()), session.record());
+  });
+  std::string text;
+  if (!console.json) {
     for (const std::string& part : {report::metrics_text(session.results()), report::scaling_text(session.results())}) {
-      if (!part.empty()) print(part + '\n');
+      if (!part.empty()) text += part + '\n';
     }
-    print(report::findings_text(verdict, takes_colour(STDOUT_FILENO)));
+    text += report::findings_text(verdict, takes_colour(STDOUT_FILENO));
   }
+  print_conclusion(console, verdict, text, session.record(), session.folder());
   console.say("Results are in " + session.folder().string());
   return session.exit_code(verdict, false);
 }

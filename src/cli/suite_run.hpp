@@ -37,7 +37,10 @@ struct SuiteRun {
   std::optional<int> world_rank = {};
 };
 
-/// From -c, else from the suite of that name. Throws InputError.
+/// That of -c, else that of the suite of that name. Throws InputError.
+fs::path suite_path(const ConfigOptions& config, const std::optional<std::string>& suite_name);
+RunSetup setup_for(std::string command, const fs::path& suite, const ConfigOptions& config);
+/// Throws InputError.
 SuiteRun load_config(const Session& session, std::string command, const ConfigOptions& config,
                      const std::optional<std::string>& suite_name);
 

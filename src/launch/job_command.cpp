@@ -7,6 +7,7 @@
 #include "base/environment.hpp"
 #include "base/shell_words.hpp"
 #include "base/text.hpp"
+#include "launch/milabench_variables.hpp"
 #include "launch/rank_variables.hpp"
 #include "launch/survey.hpp"
 #include "protocol/request.hpp"
@@ -55,6 +56,22 @@ std::map<std::string, std::string> place_of(const PlannedJob& job, const NodeCon
   return place;
 }
 
+/// ROCm is given indices, since not every card has a UUID of its own there. Whatever HIP was told counted other GPUs.
+void show_to_rocm(std::map<std::string, std::string>& environment, const machine::Inventory& inventory) {
+  const auto named = environment.find("CUDA_VISIBLE_DEVICES");
+  if (named == environment.end()) return;
+  std::vector<std::string> indices;
+  std::vector<std::string> places;
+  for (const std::string& uuid : split(named->second, ',')) {
+    const machine::Gpu* gpu = inventory.find_gpu(uuid);
+    if (gpu == nullptr || !gpu->index) return;
+    places.push_back(std::to_string(indices.size()));
+    indices.push_back(std::to_string(*gpu->index));
+  }
+  environment["ROCR_VISIBLE_DEVICES"] = join(indices, ",");
+  environment["HIP_VISIBLE_DEVICES"] = join(places, ",");
+}
+
 std::map<std::string, std::string> job_environment(const PlannedJob& job, const NodeContext& node,
                                                    std::optional<int> port) {
   std::map<std::string, std::string> environment = job.environment;
@@ -63,8 +80,10 @@ std::map<std::string, std::string> job_environment(const PlannedJob& job, const 
   environment.insert({{"SB_WORKSPACE", environment_variable("SB_WORKSPACE").value_or(node.workspace.string())},
                       {"OMP_NUM_THREADS", "1"},
                       {"PROC_RANK", std::to_string(job.rank)}});
+  if (job.benchmark == "command") add_milabench_variables(environment, job, node.inventory);
   environment[event_descriptor_variable] = std::to_string(default_event_descriptor);
   if (!job.device.empty()) environment["CUDA_VISIBLE_DEVICES"] = job.device;
+  if (node.inventory.is_amd()) show_to_rocm(environment, node.inventory);
   return environment;
 }
 

@@ -48,16 +48,22 @@ std::string score_text(const score::Table& table, bool in_full, bool colour) {
   const std::size_t most = in_full ? std::numeric_limits<std::size_t>::max() : usual_list_length;
   std::vector<std::string> skipped;
   for (const score::Skipped& one : table.skipped) {
-    const std::string weight = one.weight > 0 ? fmt::format(" (weight {:g})", one.weight) : "";
+    const std::string weight = one.weight > 0 ? fmt::format(" (weight {:g})", one.weight)
+                               : one.uncounted_weight > 0
+                                   ? fmt::format(" (weight {:g}, not counted)", one.uncounted_weight)
+                                   : "";
     skipped.push_back(fmt::format("{}{}: {}", one.name, weight, one.reason));
   }
   std::vector<std::string> failures;
   for (const score::Row& row : table.rows) failures.insert(failures.end(), row.failures.begin(), row.failures.end());
+  std::vector<std::string> method;
+  if (table.has_own_workloads) method.assign(score::method_differences.begin(), score::method_differences.end());
   return rows_text(table) + titled_list("Skipped", skipped, skipped.size()) + titled_list("Failed", failures, most) +
-         titled_list("Notes", table.notes, most) +
-         fmt::format("\nFailure rate: {} ({})\nScore:        {} ({} formula)\n", percent(table.failure_rate, 2),
+         titled_list("Notes", table.notes, most) + titled_list(score::not_milabenchs_score, method, method.size()) +
+         fmt::format("\nFailure rate: {} ({})\nScore:        {} ({} formula{})\n", percent(table.failure_rate, 2),
                      verdict_word(table, colour), score_cell(table.score, 2),
-                     name_of(table.formula, score::formula_names));
+                     name_of(table.formula, score::formula_names),
+                     table.has_own_workloads ? ", gpuvet's method; not comparable with milabench's own Score" : "");
 }
 
 }  // namespace gpuvet::report

@@ -80,12 +80,16 @@ std::optional<fs::path> set_earlier_run_aside(const fs::path& root, const RunRec
 
 }  // namespace
 
-fs::path create_dated_folder() {
-  fs::create_directories("outputs");
+std::string folder_time() {
   const std::time_t now = std::time(nullptr);
   std::tm parts{};
   if (localtime_r(&now, &parts) == nullptr) throw_errno("cannot read the local time");
-  const std::string stem = fmt::format("outputs/{:%Y-%m-%d_%H-%M-%S}", parts);
+  return fmt::format("{:%Y-%m-%d_%H-%M-%S}", parts);
+}
+
+fs::path create_dated_folder() {
+  fs::create_directories("outputs");
+  const std::string stem = "outputs/" + folder_time();
   return fs::create_directory(stem) ? fs::path(stem) : create_numbered(stem, 2);
 }
 

@@ -12,6 +12,9 @@ namespace gpuvet::results {
 
 inline constexpr const char* page_file_name = "report.html";
 
+/// The local time, as it names a folder. Throws std::system_error.
+std::string folder_time();
+
 /// outputs/<local time>, which is new. Throws std::system_error.
 fs::path create_dated_folder();
 

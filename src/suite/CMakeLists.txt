@@ -1,1 +1,2 @@
 gpuvet_library(suite gpuvet_network PkgConfig::fyaml)
+add_subdirectory(milabench)

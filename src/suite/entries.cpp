@@ -45,7 +45,18 @@ Entry read_launch(const Node& node, Problems& problems) {
   read_field(node, "timeout", problems, [&](const Node& field) {
     entry.timeout_s = number_of(field, "a number of seconds, above 0 and at most a year", shortest_timeout_s, year_s);
   });
-  read_field(node, "where", problems, [&](const Node& field) { entry.where = where_of(field); });
+  read_field(node, "where", problems, [&](const Node& field) {
+    for (const Node& item : items_of(field)) entry.where.push_back(where_of(item));
+  });
+  read_field(node, "gpu_memory", problems, [&](const Node& field) {
+    entry.gpu_memory_gib =
+        number_of(field, "a number of GiB that is not negative", 0, std::numeric_limits<double>::max());
+  });
+  read_field(node, "optional", problems, [&](const Node& field) { entry.is_optional = boolean_of(field); });
+  read_field(node, "skip", problems, [&](const Node& field) {
+    if (field.boolean()) fail_type(field, "the reason why the entry is skipped");
+    entry.skip = text_of(field);
+  });
   read_field(node, "weight", problems, [&](const Node& field) {
     entry.weight = number_of(field, "a number that is not negative", 0, std::numeric_limits<double>::max());
   });

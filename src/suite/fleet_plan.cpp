@@ -36,11 +36,6 @@ std::vector<std::vector<std::size_t>> turns_of(const network::Step& step) {
   return turns;
 }
 
-std::string_view lack_of(Where where) {
-  if (where == Where::infiniband) return "no InfiniBand adapter was found there";
-  return where == Where::gpus ? "fewer than two GPUs were found there" : "no GPU was found there";
-}
-
 class Planner {
  public:
   Planner(const Suite& suite, const FleetView& fleet)
@@ -54,21 +49,25 @@ class Planner {
   void add(const Entry& entry, const Mode& mode) {
     std::vector<std::size_t> members;
     std::map<std::size_t, std::vector<Stage>> own;
-    std::vector<std::string> unfit;
+    // By the reason.
+    std::map<std::string, std::vector<std::string>> unfit;
     for (std::size_t node = 0; node < fleet_.names.size(); ++node) {
       const machine::Inventory* inventory = fleet_.inventories[node];
       if (inventory == nullptr && !fleet_.waits_for_absent) continue;
-      if (inventory != nullptr && !applies_to(entry, *inventory, fleet_.names.size())) {
-        unfit.push_back(fleet_.names[node]);
+      if (const std::string lack = inventory != nullptr ? missing_on(node, entry) : ""; !lack.empty()) {
+        unfit[lack].push_back(fleet_.names[node]);
         continue;
       }
       if (fleet_.can_run && !fleet_.can_run(node, entry)) continue;
       members.push_back(node);
       if (inventory != nullptr) own[node] = stages_of(suite_, entry, mode, *inventory, problems_[node]);
     }
-    if (own.empty()) return;
     // A GPU or an adapter that has vanished looks like one that was never there.
-    if (!unfit.empty() && &mode == &entry.modes.front()) leave_out(entry, unfit, lack_of(entry.where));
+    // A weighted entry that runs nowhere is told with the Score's skips.
+    if ((!own.empty() || (fleet_.tells_what_none_has && !entry.weight)) && told_.insert(entry.key).second) {
+      for (const auto& [lack, nodes] : unfit) leave_out(entry, nodes, lack);
+    }
+    if (own.empty()) return;
     if (mode.spans_nodes) {
       add_teams(entry, mode, members, own);
       return;
@@ -98,6 +97,12 @@ class Planner {
   }
 
  private:
+  std::string missing_on(std::size_t node, const Entry& entry) const {
+    std::string reason = why_left_out(entry, *fleet_.inventories[node], fleet_.names.size());
+    if (reason.empty() && entry.is_optional && fleet_.missing_software) reason = fleet_.missing_software(node, entry);
+    return reason;
+  }
+
   void append(std::size_t node, Stage stage) {
     jobs_ += stage.jobs.size();
     if (jobs_ > max_fleet_jobs) refuse_size(stage.jobs.front().key);
@@ -171,18 +176,19 @@ class Planner {
               append(found->first, found->second[count]);
               if (mode.pattern) set_pattern_place(stages_[found->first].back(), serial, parallel);
             }
-            add_group(std::move(present), is_of_pairs(mode));
+            add_group(std::move(present), is_of_pairs(mode) || (entry.needs(Where::nodes) && entry.weight));
           }
         }
       }
     }
   }
 
-  /// Of the stages that were appended last.
-  void add_group(network::Group present, bool is_pair) {
+  /// Of the stages that were appended last. A pair's figure, or one that a Score takes for that of several nodes, must
+  /// not come from a node alone.
+  void add_group(network::Group present, bool needs_partner) {
     network::Step& groups = plan_.steps.back().groups;
     if (present.size() < 2) {
-      if (is_pair && !present.empty()) dropped_[present.front()].insert(stages_[present.front()].size() - 1);
+      if (needs_partner && !present.empty()) dropped_[present.front()].insert(stages_[present.front()].size() - 1);
       groups.emplace_back();
       return;
     }
@@ -220,10 +226,12 @@ class Planner {
   std::vector<Round> stages_;
   /// For each in that list, how many steps had begun.
   std::vector<std::vector<std::size_t>> steps_before_;
-  /// Places in that list, of pairs whose other node is absent.
+  /// Places in that list, of work whose other nodes are absent.
   std::vector<std::set<std::size_t>> dropped_;
   std::vector<Problems> problems_;
   FleetPlan plan_;
+  /// The keys whose omissions are told, which modes and the models of a group share.
+  std::set<std::string> told_;
   std::size_t jobs_ = 0;
 };
 

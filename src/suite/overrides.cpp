@@ -45,6 +45,8 @@ Node& member_to_change(Node& node, std::string_view key, const std::string& plac
 
 }  // namespace
 
+void merge_override(Node& root, Node changes) { merge(root, root, std::move(changes)); }
+
 void apply_override(Node& root, const std::string& assignment, Problems& problems) {
   const std::string place = "-C " + printable(assignment, 200);
   const std::size_t equals = assignment.find('=');

@@ -11,4 +11,7 @@ namespace gpuvet::suite {
 /// Throws InputError.
 void apply_override(Node& root, const std::string& assignment, Problems& problems);
 
+/// The same for a mapping that has the whole path to each of its values.
+void merge_override(Node& root, Node changes);
+
 }  // namespace gpuvet::suite

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "base/units.hpp"
 #include "suite/devices.hpp"
 #include "suite/fields.hpp"
 #include "suite/matrix.hpp"
@@ -73,11 +74,20 @@ PlannedJob as_rank(PlannedJob job, const Entry& entry, int rank) {
   return job;
 }
 
+/// On other machines these variables do nothing.
+bool chooses_amd_gpus(const PlannedJob& job, const Inventory& inventory) {
+  const auto is_set = [&](const std::string& name) {
+    return job.environment.contains(name) || job.prefix.find(name + '=') != std::string::npos;
+  };
+  return inventory.is_amd() && (is_set("HIP_VISIBLE_DEVICES") || is_set("ROCR_VISIBLE_DEVICES"));
+}
+
 std::vector<Stage> make_stages(const Suite& suite, const Entry& entry, const Mode& mode, const Inventory& inventory) {
   PlannedJob common = common_job(suite, entry, mode, inventory);
   const int gpus = common.is_on_cpu() ? 0 : static_cast<int>(inventory.gpus.size());
   const int last = mode.proc_num.value_or(std::max(1, gpus));
-  const bool hands_out_gpus = !mode.proc_num && gpus > 0 && !common.is_joined() && !visible_devices_of(common);
+  const bool hands_out_gpus = !mode.proc_num && gpus > 0 && !common.is_joined() && !visible_devices_of(common) &&
+                              !chooses_amd_gpus(common, inventory);
   std::vector<Stage> stages;
   for (int count = std::min(last, mode.first_count.value_or(last)); count <= last; ++count) {
     common.proc_num = count;
@@ -184,29 +194,47 @@ std::vector<std::string> needs_of(const Suite& suite) {
                                     {Where::gpus, "two or more GPUs"}}) {
     std::vector<std::string> keys;
     for (const Entry& entry : suite.entries) {
-      if (entry.where == where && std::ranges::count(keys, entry.key) == 0) keys.push_back(entry.key);
+      if (entry.needs(where) && std::ranges::count(keys, entry.key) == 0) keys.push_back(entry.key);
     }
     if (!keys.empty()) lines.push_back(fmt::format("left out {}, for want of {}", join(keys, ", "), need));
   }
   return lines;
 }
 
-}  // namespace
-
-bool applies_to(const Entry& entry, const Inventory& inventory, std::size_t nodes) {
-  switch (entry.where) {
+/// Empty if the node has it.
+std::string_view lack_of(Where where, const Inventory& inventory, std::size_t nodes) {
+  switch (where) {
     case Where::gpu:
-      return !never_had_a_gpu(inventory);
+      return never_had_a_gpu(inventory) ? "no GPU was found there" : "";
     case Where::gpus:
-      return inventory.gpus.size() > 1;
+      return inventory.gpus.size() < 2 ? "fewer than two GPUs were found there" : "";
     case Where::infiniband:
-      return !inventory.adapters.empty();
+      return inventory.adapters.empty() ? "no InfiniBand adapter was found there" : "";
     case Where::nodes:
-      return nodes > 1;
+      return nodes < 2 ? "it needs two or more nodes" : "";
     case Where::anywhere:
       break;
   }
-  return true;
+  return "";
+}
+
+bool applies_to(const Entry& entry, const Inventory& inventory, std::size_t nodes) {
+  return why_left_out(entry, inventory, nodes).empty();
+}
+
+}  // namespace
+
+std::string why_left_out(const Entry& entry, const Inventory& inventory, std::size_t nodes) {
+  if (!entry.skip.empty()) return entry.skip;
+  for (const Where where : entry.where) {
+    if (const std::string_view lack = lack_of(where, inventory, nodes); !lack.empty()) return std::string(lack);
+  }
+  for (const machine::Gpu& gpu : inventory.gpus) {
+    if (gpu.memory_bytes && static_cast<double>(*gpu.memory_bytes) < entry.gpu_memory_gib * gib) {
+      return fmt::format("it needs {:g} GiB on each GPU", entry.gpu_memory_gib);
+    }
+  }
+  return {};
 }
 
 std::vector<Stage> stages_of(const Suite& suite, const Entry& entry, const Mode& mode, const Inventory& inventory,

@@ -14,9 +14,9 @@ namespace {
 
 std::string name_in(const std::string& key) { return key.substr(0, key.find(':')); }
 
-/// "pytorch-" or "onnxruntime-", or empty for `none`.
+/// Such as "pytorch-", or empty for `none`.
 std::vector<std::string> framework_prefixes(const Node& entry) {
-  const std::vector<std::string> known = {"none", "pytorch", "onnxruntime"};
+  const std::vector<std::string> known = {"none", "pytorch", "onnxruntime", "milabench"};
   std::vector<std::string> prefixes;
   if (const Node* frameworks = entry.given("frameworks")) {
     for (const Node& item : items_of(*frameworks)) {
@@ -94,9 +94,10 @@ std::vector<const Node*> enabled_entries(const Node& superbench, const std::vect
   std::vector<const Node*> enabled;
   for (const Node& entry : entries) {
     problems.attempt([&] {
-      warn_of_unknown_keys(
-          entry, {"enable", "timeout", "modes", "frameworks", "models", "parameters", "matrix", "weight", "where"},
-          problems);
+      warn_of_unknown_keys(entry,
+                           {"enable", "timeout", "modes", "frameworks", "models", "parameters", "matrix", "weight",
+                            "where", "gpu_memory", "optional", "skip", "group", "tags"},
+                           problems);
       if (const Node* models = entry.given("models"); models != nullptr && !is_model_group(entry.key)) {
         problems.warn(models->key_place, fmt::format("{}: only a model group takes 'models'", entry.key));
       }
@@ -118,6 +119,8 @@ bool is_model_group(const std::string& key) {
 
 const BenchmarkSpec& find_benchmark(const std::string& name, const std::vector<BenchmarkSpec>& catalogue) {
   constexpr std::string_view framework = "pytorch-";
+  // SuperBench's Azure configs have this key for small messages, though it knows no such benchmark.
+  if (name == "nccl-lat") return find_benchmark("nccl-bw", catalogue);
   for (const std::string& full : {name, std::string(framework) + name}) {
     const auto found = std::ranges::find(catalogue, full, &BenchmarkSpec::name);
     if (found != catalogue.end()) return *found;

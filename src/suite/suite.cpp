@@ -28,9 +28,7 @@ std::vector<std::string> built_in_names(const fs::path& folder) {
 
 }  // namespace
 
-Suite load_suite(const fs::path& path, const std::vector<std::string>& overrides,
-                 const std::vector<BenchmarkSpec>& catalogue) {
-  Problems problems;
+Node read_suite_file(const fs::path& path, const std::vector<std::string>& overrides, Problems& problems) {
   std::optional<Node> root;
   const auto place_of_line = [&](int line) { return fmt::format("{}:{}", path.string(), line); };
   problems.attempt([&] { root = read_yaml(read_user_text(path, max_file_bytes), place_of_line, problems); });
@@ -38,7 +36,13 @@ Suite load_suite(const fs::path& path, const std::vector<std::string>& overrides
   for (const std::string& assignment : overrides) {
     problems.attempt([&] { apply_override(*root, assignment, problems); });
   }
-  return read_config(*root, catalogue, problems);
+  return *std::move(root);
+}
+
+Suite load_suite(const fs::path& path, const std::vector<std::string>& overrides,
+                 const std::vector<BenchmarkSpec>& catalogue) {
+  Problems problems;
+  return read_config(read_suite_file(path, overrides, problems), catalogue, problems);
 }
 
 fs::path find_suite(const std::string& name_or_path) {

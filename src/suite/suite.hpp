@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
@@ -65,7 +66,16 @@ struct Entry {
   bool joins_ranks = false;
   /// The names of the parameters that the suite set.
   std::set<std::string> given = {};
-  Where where = Where::anywhere;
+  /// All of them must hold.
+  std::vector<Where> where = {};
+  /// The least that each GPU must have.
+  double gpu_memory_gib = 0;
+  /// Whether it is left out, and does not fail, where its worker, library or program is missing.
+  bool is_optional = false;
+  /// Why it is planned nowhere, if the suite says so.
+  std::string skip = {};
+
+  bool needs(Where what) const { return std::ranges::count(where, what) > 0; }
 };
 
 /// `superbench.monitor`, with SuperBench's defaults.

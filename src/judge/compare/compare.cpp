@@ -72,6 +72,12 @@ void apply_gate(Comparison& comparison, double limit) {
 }  // namespace
 
 Comparison compare(const Side& before, const Side& after, const Policy& policy) {
+  if ((before.is_milabenchs && after.has_own_workloads) || (after.is_milabenchs && before.has_own_workloads)) {
+    throw InputError(
+        fmt::format("of {} and {}, one is milabench's and one is of gpuvet's procurement suite, which "
+                    "measure by different methods; compare runs of the same tool",
+                    before.name, after.name));
+  }
   const Both<const Side*> sides{&before, &after};
   Comparison comparison{.old_name = before.name, .new_name = after.name};
   for (const Side* side : {&before, &after}) {

@@ -12,6 +12,7 @@
 #include "judge/score/maths.hpp"
 #include "protocol/usage_metrics.hpp"
 #include "results/run_reader.hpp"
+#include "results/scoring.hpp"
 #include "results/superbench.hpp"
 
 namespace gpuvet::compare {
@@ -63,6 +64,7 @@ void read_own_run(results::Run run, Visit& visit, Side& side) {
   for (results::JobResult& result : run.node.jobs) {
     std::size_t number = known.size();
     learn(result, known);
+    side.has_own_workloads = side.has_own_workloads || results::is_milabench_workload(result.job.benchmark);
     result.job.series.clear();  // A scaling efficiency would be a ratio of two such numbers.
     for (Figure& figure : result.figures) {
       figure.value = static_cast<double>(number++);
@@ -126,6 +128,7 @@ void allow_repeats(results::Fleet& fleet) {
 /// As one node whose metrics are "<benchmark>/rate[:<device>]" and "<benchmark>/return_code".
 Side milabench_side(const fs::path& path, const score::Gathered& gathered) {
   Side side{.name = path.string(), .fleet = {.nodes = {{.name = "milabench"}}}, .visits = {Visit{}}};
+  side.is_milabenchs = true;
   std::map<std::string, std::vector<double>> rates;
   std::map<std::string, double> failures;
   for (const score::Process& process : gathered.processes) {

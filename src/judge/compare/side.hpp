@@ -44,6 +44,9 @@ struct Side {
   std::vector<Visit> visits = {};
   /// By full name.
   std::map<std::string, Declared> declared = {};
+  /// These two give their rates the same names, by different methods.
+  bool is_milabenchs = false;
+  bool has_own_workloads = false;
 };
 
 /// Whatever results::read_fleet takes, or milabench's run folders. Throws InputError.

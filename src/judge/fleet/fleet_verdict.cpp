@@ -7,13 +7,14 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "judge/caveats.hpp"
 #include "judge/fleet/calls.hpp"
 #include "judge/fleet/fabric.hpp"
 #include "judge/fleet/host_names.hpp"
 #include "judge/fleet/node_verdict.hpp"
 #include "judge/fleet/teams.hpp"
 #include "judge/links/voids.hpp"
-#include "results/caveat.hpp"
+#include "judge/skips.hpp"
 
 namespace gpuvet::judge {
 namespace {
@@ -77,14 +78,8 @@ class FleetJudge {
       finding.subject = some_hosts(folded.second);
       finding.detail = {{"hosts", network::compress_hosts(folded.second)}};
     }
-    for (const results::Caveat& caveat : results::caveats_in(fleet_)) {
-      findings().push_back({.status = caveat.is_warning ? Status::warn : Status::unchecked,
-                            .code = caveat.code,
-                            .check = caveat.check,
-                            .message = caveat.message,
-                            .subject = printable(caveat.hosts, 100),
-                            .detail = {{"hosts", caveat.hosts}}});
-    }
+    append(findings(), with_caveats({}, fleet_).findings);
+    result_.verdict = with_skips(std::move(result_.verdict), fleet_);
     // Second measurements may have been left, though every job that was planned has ended.
     if (fleet_.state != results::RunState::complete &&
         std::ranges::count(findings(), "interrupted", &Finding::code) == 0) {

@@ -7,12 +7,14 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/stats.hpp"
 #include "base/text.hpp"
 #include "judge/score/maths.hpp"
 #include "protocol/usage_metrics.hpp"
 #include "results/fleet.hpp"
 #include "results/fleet_run.hpp"
+#include "results/scoring.hpp"
 
 namespace gpuvet::score {
 namespace {
@@ -28,7 +30,10 @@ std::optional<double> seconds_in(const std::string& unit) {
   return found == units.end() ? std::nullopt : std::optional(found->second);
 }
 
+bool is_workload(const PlannedJob& job) { return results::is_milabench_workload(job.benchmark); }
+
 Kind kind_of(const Figure& figure, const PlannedJob& job) {
+  if (is_workload(job)) return figure.metric == "rate" ? Kind::milabench_rate : Kind::none;
   if (usage_metric::is_one(figure.metric) || results::is_percentile(figure, job)) return Kind::none;
   if (job.type == "model" || job.benchmark == "llm-inference") {
     return results::is_model_rate(figure) ? Kind::throughput : Kind::none;
@@ -64,6 +69,7 @@ std::string visible_device(const PlannedJob& job) {
 
 /// By position and not by UUID, so that runs on several machines pool as milabench's do.
 std::string device_of(const Figure& figure, const PlannedJob& job, const machine::Inventory& inventory) {
+  if (is_workload(job) && job.is_joined()) return {};
   const std::string& uuid = figure.device.empty() ? job.device : figure.device;
   if (uuid.empty()) return visible_device(job);
   const auto found = std::ranges::find(inventory.gpus, uuid, &machine::Gpu::uuid);
@@ -104,10 +110,14 @@ void name_rate(Process& process, const Figures& figures, Kind kind) {
 }
 
 Process process_of(const JobResult& result, Kind kind, const machine::Inventory& inventory) {
-  Process process{.benchmark = result.job.key, .weight = result.job.weight.value_or(0)};
+  const bool is_ours = is_workload(result.job);
+  Process process{.benchmark = result.job.key,
+                  .source = is_ours ? Source::own_workload : Source::own_other,
+                  .weight = result.job.weight.value_or(0)};
+  if (is_ours) process.ngpu = result.job.is_on_cpu() ? 0 : 1;
   std::map<std::pair<std::string, int>, Figures> chosen;
   for (const Figure& figure : result.figures) {
-    if (figure.metric == usage_metric::peak_memory) {
+    if (figure.metric == usage_metric::peak_memory || (is_ours && figure.metric == "peak_memory")) {
       process.peak_memory_mib = std::max(process.peak_memory_mib.value_or(0), figure.value);
     }
     if (kind == Kind::none || kind_of(figure, result.job) != kind) continue;
@@ -123,7 +133,7 @@ Process process_of(const JobResult& result, Kind kind, const machine::Inventory&
   if (!chosen.empty()) name_rate(process, chosen.begin()->second, kind);
 
   const bool is_training = result.job.benchmark == "command" && (process.weight > 0 || result.find_figure("loss"));
-  if (process.rates.empty() && (kind != Kind::none || is_training) && !results::may_be_silent(result.job)) {
+  if (process.rates.empty() && (kind != Kind::none || is_training || is_ours) && !results::may_be_silent(result.job)) {
     process.failure = "it reported no rate";
   }
   if (std::string failure = failure_of(result); !failure.empty()) process.failure = std::move(failure);
@@ -136,7 +146,8 @@ JobResult with_shared_figures(JobResult result, const JobResult& first) {
   std::set<std::string> own;
   for (const Figure& figure : result.figures) own.insert(figure.metric);
   for (Figure figure : first.figures) {
-    const bool is_of_each = (!figure.device.empty() || result.job.type == "model") && !results::is_of_all_ranks(figure);
+    const bool is_of_each = (!figure.device.empty() || result.job.type == "model") &&
+                            !results::is_of_all_ranks(figure) && !result.job.benchmark.starts_with("megatron-");
     if (!is_of_each || own.contains(figure.metric)) continue;
     if (!figure.device.empty()) figure.device = device;
     figure.telemetry = {};
@@ -145,24 +156,61 @@ JobResult with_shared_figures(JobResult result, const JobResult& first) {
   return result;
 }
 
-void add_jobs(Gathered& gathered, const results::Run& run, const fs::path& root) {
+/// The joined ranks of a workload are one process, as they are to milabench, whose launcher starts them.
+void add_rank(Process& job, Process rank) {
+  if (job.failure.empty()) job.failure = std::move(rank.failure);
+  job.peak_memory_mib = std::max(job.peak_memory_mib, rank.peak_memory_mib);
+  job.ngpu = job.ngpu.value_or(0) + rank.ngpu.value_or(0);
+}
+
+/// Places in Gathered::processes, by the step and group of ranks that span nodes.
+using TeamPlaces = std::map<std::pair<std::size_t, std::size_t>, std::size_t>;
+
+void add_jobs(Gathered& gathered, const results::Run& run, const fs::path& root, TeamPlaces& teams) {
   std::map<std::string, Kind> kinds;
   for (const JobResult& result : run.node.jobs) {
     Kind& kind = kinds.try_emplace(result.job.key, Kind::none).first->second;
     for (const Figure& figure : result.figures) kind = std::min(kind, kind_of(figure, result.job));
   }
   const JobResult* first_rank = nullptr;
+  std::size_t place = 0;
   for (const JobResult& result : run.node.jobs) {
     if (result.job.rank == 0) first_rank = &result;
-    const bool shares = result.job.is_joined() && first_rank != nullptr && result.return_code() == 0;
+    const bool is_one_process = is_workload(result.job) && result.job.is_joined();
+    const bool shares = result.job.is_joined() && !is_one_process && first_rank != nullptr && result.return_code() == 0;
     Process process = process_of(shares ? with_shared_figures(result, *first_rank) : result, kinds.at(result.job.key),
                                  run.node.inventory);
     const fs::path events = run.record.node_folder(root) / result.job.folder / "events.jsonl";
     if (!process.failure.empty()) process.failure = fmt::format("{}: {}", events.string(), process.failure);
     // However small a share of the jobs it is, a result that is cut off must not pass.
     if (!result.finished()) gathered.problems.push_back(process.failure);
-    gathered.processes.push_back(std::move(process));
+    if (!is_one_process || result.job.rank == 0 || first_rank == nullptr) place = gathered.processes.size();
+    if (const auto& team = result.job.team; team && is_one_process) {
+      place = teams.try_emplace({team->step, team->group}, place).first->second;
+    }
+    if (place < gathered.processes.size()) {
+      add_rank(gathered.processes[place], std::move(process));
+    } else {
+      gathered.processes.push_back(std::move(process));
+    }
+    if (is_workload(result.job) && result.job.is_on_cpu()) add_once(gathered.notes, "benchmarks ran on the CPU");
   }
+}
+
+/// After its jobs, which are those from `first` on.
+void add_record(Gathered& gathered, const results::RunRecord& record, std::size_t first) {
+  for (const results::Skip& skip : results::skips_in(record)) {
+    gathered.skipped.push_back({.name = skip.key, .reason = skip.reason, .uncounted_weight = skip.weight});
+  }
+  std::vector<std::string> changes = results::changes_in(record);
+  const auto own = std::span(gathered.processes).subspan(first);
+  if (changes.empty() || std::ranges::count(own, Source::own_workload, &Process::source) == 0) return;
+  constexpr std::size_t most_named = 3;
+  const std::string more = changes.size() > most_named ? fmt::format(" and {} more", changes.size() - most_named) : "";
+  changes.resize(std::min(changes.size(), most_named));
+  add_once(gathered.notes, fmt::format("the suite was changed or cut ({}{}), so this Score compares only with one of "
+                                       "the same changes",
+                                       join(changes, ", "), more));
 }
 
 void require_whole(Gathered& gathered, const results::RunRecord& record, bool has_jobs, const fs::path& root) {
@@ -176,12 +224,16 @@ void require_whole(Gathered& gathered, const results::RunRecord& record, bool ha
 }  // namespace
 
 void add_own_run(Gathered& gathered, const results::Run& run, const fs::path& root) {
-  add_jobs(gathered, run, root);
+  const std::size_t before = gathered.processes.size();
+  TeamPlaces teams;
+  add_jobs(gathered, run, root, teams);
+  add_record(gathered, run.record, before);
   require_whole(gathered, run.record, !run.node.jobs.empty(), root);
 }
 
 void add_fleet_run(Gathered& gathered, const results::RunRecord& fleet, const fs::path& root) {
   const std::size_t before = gathered.processes.size();
+  TeamPlaces teams;
   for (std::size_t place = 0; place < fleet.nodes.size(); ++place) {
     try {
       const results::NodeRun node = results::load_node(root, fleet, place);
@@ -189,11 +241,12 @@ void add_fleet_run(Gathered& gathered, const results::RunRecord& fleet, const fs
         gathered.problems.push_back(
             fmt::format("{}: {}", node_folder(root, fleet, place).string(), absence_text(*node.absence)));
       }
-      add_jobs(gathered, node.run, root);
+      add_jobs(gathered, node.run, root, teams);
     } catch (const InputError& error) {
       gathered.problems.emplace_back(error.what());
     }
   }
+  add_record(gathered, fleet, before);
   require_whole(gathered, fleet, gathered.processes.size() > before, root);
 }
 

@@ -10,9 +10,16 @@
 
 namespace gpuvet::score {
 
+enum class Source {
+  milabench,
+  own_workload,  ///< Our version of one of milabench's.
+  own_other,
+};
+
 /// What the score needs of one process, whichever tool ran it.
 struct Process {
   std::string benchmark;
+  Source source = Source::milabench;
   double weight = 0;
   /// By device; under the empty name for a process that is not tied to one.
   std::map<std::string, std::vector<double>> rates = {};
@@ -26,8 +33,7 @@ struct Process {
   std::string failure = {};
 };
 
-/// Only its processes say how many GPUs they use.
-inline bool is_milabenchs(const Process& process) { return process.ngpu.has_value(); }
+inline bool is_milabenchs(const Process& process) { return process.source == Source::milabench; }
 
 /// All that was read.
 struct Gathered {
@@ -36,6 +42,7 @@ struct Gathered {
   std::vector<Row> rows = {};
   std::vector<Skipped> skipped = {};
   std::vector<std::string> problems = {};
+  std::vector<std::string> notes = {};
 };
 
 }  // namespace gpuvet::score

@@ -46,6 +46,8 @@ struct Skipped {
   std::string reason;
   /// It counts in the Score, as a benchmark with no rate, only if this is above zero.
   double weight = 0;
+  /// What our own run recorded for it, unless a config makes that count.
+  double uncounted_weight = 0;
 };
 
 struct Table {
@@ -55,6 +57,12 @@ struct Table {
   std::vector<Skipped> skipped = {};
   /// None if no benchmark has a weight.
   std::optional<double> score = {};
+  /// What it would be with the uncounted weights of the skipped benchmarks. None if there are none.
+  std::optional<double> score_counting_skipped = {};
+  /// Whether the rows are of our versions of milabench's workloads, whose method is not milabench's.
+  bool has_own_workloads = false;
+  /// "gpuvet", "milabench" or "both".
+  std::string measured_by = {};
   /// From 0 to 1; none if no process ran.
   std::optional<double> failure_rate = {};
   /// Input that cannot be trusted, each as "file:line: cause". With any, the table has not passed.

@@ -2,10 +2,12 @@
 
 #include "base/text.hpp"
 #include "judge/fleet/host_names.hpp"
+#include "judge/score/table.hpp"
 #include "report/page/findings.hpp"
 #include "report/page/fleet_page.hpp"
 #include "report/page/pair_matrix.hpp"
 #include "report/page/run_page.hpp"
+#include "report/page/score_table.hpp"
 
 namespace gpuvet::page {
 namespace {
@@ -29,10 +31,17 @@ std::string conclusion_of(const judge::FleetVerdict& fleet) {
 
 Page fleet_run_page(const results::RunRecord& record, const fs::path& root, judge::FleetVerdict fleet,
                     bool all_time_lines) {
+  const auto scores = score::table_of_run(record, root);
   if (record.nodes.size() == 1 && !fleet.nodes.details.front().command.empty()) {
-    return run_page(results::load_node(root, record, 0).run, root, fleet.verdict);
+    Page page = run_page(results::load_node(root, record, 0).run, root, fleet.verdict);
+    // That one is from run.json, which may not yet say that the run has ended.
+    for (Section& section : page.sections) {
+      if (scores && section.title == "Score") section = score_section(*scores);
+    }
+    return page;
   }
   std::vector<Section> sections = pair_sections(fleet.scan);
+  if (scores) sections.insert(sections.begin(), score_section(*scores));
   sections.push_back(joined_figures(fleet.figures));
   const std::string conclusion = conclusion_of(fleet);
   fleet.nodes.outliers.verdict = std::move(fleet.verdict);

@@ -1,5 +1,7 @@
 #include "report/page/score_table.hpp"
 
+#include "judge/score/table.hpp"
+
 namespace gpuvet::page {
 
 Section score_section(const score::Table& scores, const std::string& title) {
@@ -19,11 +21,19 @@ Section score_section(const score::Table& scores, const std::string& title) {
     remarks += html("<li><b>{} was skipped</b> {}</li>", skipped.name, skipped.reason);
   }
   for (const std::string& note : scores.notes) remarks += html("<li>{}</li>", note);
+  for (const std::string& problem : scores.problems) remarks += html("<li><b>Incomplete</b> {}</li>", problem);
+  std::string lead = "The weighted geometric mean, by milabench's classic formula.";
+  if (scores.has_own_workloads) {
+    lead += fmt::format(" {}.", score::not_milabenchs_score);
+    for (const std::string_view difference : score::method_differences) {
+      remarks += html("<li><b>Unlike in milabench</b> {}</li>", std::string(difference));
+    }
+  }
   const Html facts =
-      fact_list({{"Score", scores.score ? fmt::format("{:.2f}", *scores.score) : "none"},
+      fact_list({{scores.has_own_workloads ? "Score, by gpuvet's method" : "Score",
+                  scores.score ? fmt::format("{:.2f}", *scores.score) : "none"},
                  {"Failure rate", scores.failure_rate ? fmt::format("{:.2f}%", 100 * *scores.failure_rate) : ""}});
-  return {title, "The weighted geometric mean, by milabench's classic formula.",
-          html(R"({}{}<ul class="plain">{}</ul>)", facts, table.markup(), remarks)};
+  return {title, lead, html(R"({}{}<ul class="plain">{}</ul>)", facts, table.markup(), remarks)};
 }
 
 }  // namespace gpuvet::page

@@ -10,10 +10,12 @@
 
 #include "base/descriptor.hpp"
 #include "base/units.hpp"
+#include "workers/host/hidden_records.hpp"
 
 namespace gpuvet::host {
 
-/// A user's shell line, running in a process group of its own, and the lines that it writes to DATA_FD.
+/// A user's shell line, running in a process group of its own, and the lines that it writes to DATA_FD or hides in
+/// its standard output. The rest of that goes on to ours.
 class Program {
  public:
   using LineHandler = std::function<void(std::string_view)>;
@@ -31,7 +33,7 @@ class Program {
   /// Of the shell. What it started in the background may still run.
   bool exited() const;
   /// Whether the shell has exited and no more lines can come.
-  bool ended() const { return exited() && !data_.is_open(); }
+  bool ended() const;
   Seconds age() const { return since(start_); }
   /// Handles the lines that are there, or waits a few milliseconds for some.
   void read();
@@ -39,12 +41,16 @@ class Program {
   Outcome finish();
 
  private:
+  void read_output();
+  void hand_on(const HiddenRecords::Parts& parts) const;
   void read_to_end(Seconds patience);
 
   LineHandler on_line_;
   LineReader reader_;
-  /// Closed at the end of its data.
+  HiddenRecords hidden_;
+  /// Each is closed at the end of its data.
   Descriptor data_;
+  Descriptor output_;
   Clock::time_point start_ = Clock::now();
   /// Zero once it is reaped, after which the number may be another process's.
   pid_t shell_ = 0;

@@ -1,0 +1,1 @@
+gpuvet_library(milabench gpuvet_suite)
