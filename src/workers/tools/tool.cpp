@@ -14,6 +14,7 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/process.hpp"
+#include "base/search_path.hpp"
 #include "base/shell_words.hpp"
 #include "base/text.hpp"
 #include "machine/numa.hpp"
@@ -27,11 +28,6 @@ constexpr std::size_t kept_error_bytes = 16 * kib;
 constexpr std::chrono::milliseconds poll_interval{10};
 /// Enough to empty a pipe, without following a program that never stops writing.
 constexpr int reads_at_once = 256;
-
-bool is_program(const fs::path& path) {
-  std::error_code error;
-  return fs::is_regular_file(path, error) && ::access(path.c_str(), X_OK) == 0;
-}
 
 void log(const std::string& label, std::string_view line) {
   write_all(STDOUT_FILENO, label.empty() ? fmt::format("{}\n", line) : fmt::format("[{}] {}\n", label, line),
@@ -53,18 +49,16 @@ std::string last_words(const std::string& text) {
 
 fs::path find_tool(const sdk::Job& job, const std::string& name, std::string_view source) {
   const auto given = job.find<std::string>("bin_dir");
-  std::vector<std::string> folders = split(environment_variable("PATH").value_or("/usr/local/bin:/usr/bin:/bin"), ':');
-  if (const auto micro = environment_variable("SB_MICRO_PATH")) folders.insert(folders.begin(), *micro + "/bin");
-  // A user's PATH lacks these, and the tools of a fabric are there.
-  folders.insert(folders.end(), {"/usr/local/sbin", "/usr/sbin"});
-  for (const std::string& folder : given ? std::vector{*given} : folders) {
-    if (!folder.empty() && is_program(fs::path(folder) / name)) return fs::absolute(fs::path(folder) / name);
-  }
+  if (const auto program = given ? find_in_folders(name, {*given}) : find_wrapped_program(name)) return *program;
   throw sdk::JobError(
       return_code::binary_missing,
       given
           ? fmt::format("there is no program {} in bin_dir, {}", name, printable(*given))
           : fmt::format("{} is not in $SB_MICRO_PATH/bin or on PATH; {}, or give its folder as bin_dir", name, source));
+}
+
+sdk::JobError unreadable(std::string_view program, const UnknownOutput& error) {
+  return {return_code::unparsable_output, fmt::format("the output of {} cannot be read, as {}", program, error.what())};
 }
 
 bool Outcome::says(std::string_view text) const {
@@ -97,7 +91,8 @@ Tool::Tool(Invocation invocation) : invocation_(std::move(invocation)) {
                     .descriptors = {{STDIN_FILENO, invocation_.input.value_or(nothing.get())},
                                     {STDOUT_FILENO, output.write.get()},
                                     {STDERR_FILENO, errors.write.get()}},
-                    .own_session = true});
+                    .own_session = true,
+                    .withheld = invocation_.withheld});
   } catch (const std::system_error& error) {
     throw sdk::JobError(return_code::tool_failed, error.what());
   }
@@ -161,6 +156,7 @@ const Outcome& Tool::finish() {
   }
   const std::optional<int> status = has_exited() ? std::optional(wait_for(child_)) : std::nullopt;
   child_ = 0;
+  if (status && WIFEXITED(*status)) outcome_.exit_status = WEXITSTATUS(*status);
 
   std::string ending;
   if (outcome_.timed_out) {

@@ -27,6 +27,9 @@ class UnknownOutput : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The job's error for it.
+sdk::JobError unreadable(std::string_view program, const UnknownOutput& error);
+
 struct Invocation {
   /// The first is the program. No shell reads them.
   std::vector<std::string> arguments;
@@ -40,6 +43,8 @@ struct Invocation {
   std::optional<int> input = {};
   /// Takes the lines of standard output, which are then not collected.
   std::function<void(std::string_view)> on_line = {};
+  /// Variables of this process that it does not get.
+  std::vector<std::string> withheld = {};
 };
 
 struct Outcome {
@@ -49,6 +54,8 @@ struct Outcome {
   /// Empty if it exited with 0. Otherwise a sentence with its name, its ending and its last words.
   std::string failure;
   bool timed_out = false;
+  /// None unless it exited by itself.
+  std::optional<int> exit_status = {};
 
   bool says(std::string_view text) const;
   /// Throws JobError if it failed.

@@ -47,8 +47,7 @@ void run(sdk::Job& job, const Gpcnet& test) {
   try {
     for (const Figure& figure : test.parse(outcome.output)) job.report(figure.metric, figure.value);
   } catch (const tools::UnknownOutput& error) {
-    throw sdk::JobError(return_code::unparsable_output,
-                        fmt::format("the output of {} cannot be read, as {}", test.program, error.what()));
+    throw tools::unreadable(test.program, error);
   }
 }
 
