@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "cli/check_steps.hpp"
 #include "cli/commands.hpp"
+#include "cli/omissions.hpp"
 #include "cli/relay.hpp"
 #include "cli/suite_monitor.hpp"
 #include "fleet/wire.hpp"
@@ -125,18 +126,15 @@ class Agent {
     node_.inventory = launch::survey(limit, interrupts_);
     if (interrupts_.signal()) return;
     node_.inventory.libraries.merge(launch::library_versions(workers_));
-    Json obstacles = Json::object();
-    for (const launch::Worker& worker : workers_.all) {
-      const std::string obstacle = launch::availability(worker).obstacle;
-      if (!obstacle.empty()) obstacles[worker.catalogue.worker] = obstacle;
-    }
+    const MissingSoftware missing = missing_here(workers_);
     add_workers(own_setup_, workers_);
     link_.say({{"say", news::survey},
                {"inventory", to_json(node_.inventory)},
                {"address", address_of_login()},
                {"machine", machine_identity()},
                {"guids", network::own_guids()},
-               {"obstacles", obstacles},
+               {"obstacles", missing.workers},
+               {"missing_programs", missing.programs},
                {"check_options", {{"unavailable", own_setup_.unavailable}, {"libraries", own_setup_.libraries}}}});
     survey_time_ = since(begun);
   }

@@ -8,6 +8,7 @@
 
 #include "base/environment.hpp"
 #include "base/text.hpp"
+#include "protocol/onnx_runtime.hpp"
 
 namespace gpuvet::launch {
 namespace {
@@ -56,6 +57,8 @@ void add_toolkits(Folders& folders) {
   add_variable(toolkits, "CUDA_HOME");
   add_variable(toolkits, "CUDA_PATH");
   add_matches(toolkits, "/usr/local", "cuda*");
+  add_variable(toolkits, "ROCM_PATH");
+  add_matches(toolkits, "/opt", "rocm*");
   for (const fs::path& toolkit : toolkits) {
     for (const char* pattern : {"lib64", "lib", "targets/*/lib"}) add_matches(folders, toolkit, pattern);
   }
@@ -109,12 +112,13 @@ bool loader_finds(const std::string& soname, const std::string& library_path) {
 }
 
 std::string library_version(const std::string& soname, const std::string& library_path) {
-  const auto folder = loaded_from(soname, library_path);
-  if (!folder) return {};
+  std::optional<fs::path> file = soname == onnx_runtime_soname ? onnx_runtime_in(library_path) : std::nullopt;
+  if (const auto folder = file ? std::nullopt : loaded_from(soname, library_path)) file = *folder / soname;
+  if (!file) return {};
   std::error_code error;
-  const std::string name = fs::canonical(*folder / soname, error).filename().string();
+  const std::string name = fs::canonical(*file, error).filename().string();
   if (name.starts_with(soname + '.')) return name.substr(name.find(".so.") + 4);
-  const auto bytes = fs::file_size(*folder / soname, error);
+  const auto bytes = fs::file_size(*file, error);
   return error ? "" : (name == soname ? "" : name + ", ") + std::to_string(bytes) + " bytes";
 }
 
@@ -135,10 +139,36 @@ std::vector<fs::path> torch_folders(const std::string& soname, const std::string
   return folders;
 }
 
+std::optional<std::vector<fs::path>> onnx_runtime_folders(const std::string& library_path) {
+  Folders folders;
+  std::optional<fs::path> file = onnx_runtime_in(library_path);
+  if (!file) {
+    // What the user installed in the active environment goes before the system's.
+    Folders candidates;
+    add_wheels(candidates, "onnxruntime/capi");
+    if (const auto conda = environment_variable("CONDA_PREFIX"); conda && !conda->empty()) {
+      candidates.push_back(fs::path(*conda) / "lib");
+    }
+    for (auto folder = candidates.begin(); !file && folder != candidates.end(); ++folder) {
+      file = onnx_runtime_in(folder->string());
+    }
+    if (!file) return loader_finds(onnx_runtime_soname, "") ? std::optional(folders) : std::nullopt;
+    folders.push_back(fs::absolute(file->parent_path()));
+  }
+  add_matches(folders, fs::absolute(*file).parent_path().parent_path().parent_path(), "nvidia/*/lib");
+  return folders;
+}
+
 std::optional<fs::path> find_beside_torch(const std::string& soname, const fs::path& torch_folder) {
   Folders folders;
   add_matches(folders, torch_folder.parent_path().parent_path(), "nvidia/*/lib");
   return first_with(folders, soname);
+}
+
+bool has_python_package(const std::string& name) {
+  Folders folders;
+  add_wheels(folders, name);
+  return first_with(folders, "__init__.py").has_value();
 }
 
 }  // namespace gpuvet::launch

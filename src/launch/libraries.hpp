@@ -22,7 +22,14 @@ std::optional<fs::path> find_library_folder(const std::string& soname);
 /// Every folder that has this library of PyTorch's: the loader's, those that the build recorded, and Python's wheels.
 std::vector<fs::path> torch_folders(const std::string& soname, const std::string& library_path);
 
+/// The folders to add to `library_path` for ONNX Runtime: that of a wheel or a conda environment unless it has one
+/// already, and those of NVIDIA's wheels for its CUDA provider. None if there is no ONNX Runtime.
+std::optional<std::vector<fs::path>> onnx_runtime_folders(const std::string& library_path);
+
 /// The folder that has it among the NVIDIA wheels that were installed with that `torch/lib`.
 std::optional<fs::path> find_beside_torch(const std::string& soname, const fs::path& torch_folder);
+
+/// In the active Python environment, or among the packages of the python3 on PATH.
+bool has_python_package(const std::string& name);
 
 }  // namespace gpuvet::launch

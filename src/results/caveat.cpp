@@ -4,7 +4,7 @@
 
 namespace gpuvet::results {
 
-void set_caveats(RunRecord& fleet, const std::vector<Caveat>& caveats) {
+Json to_json(const std::vector<Caveat>& caveats) {
   Json list = Json::array();
   for (const Caveat& one : caveats) {
     list.push_back({{"code", one.code},
@@ -13,8 +13,10 @@ void set_caveats(RunRecord& fleet, const std::vector<Caveat>& caveats) {
                     {"message", one.message},
                     {"warns", one.is_warning}});
   }
-  fleet.options["caveats"] = std::move(list);
+  return list;
 }
+
+void set_caveats(RunRecord& fleet, const std::vector<Caveat>& caveats) { fleet.options["caveats"] = to_json(caveats); }
 
 std::vector<Caveat> caveats_in(const RunRecord& fleet) {
   return reading("caveats in run.json", [&] {

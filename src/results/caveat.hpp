@@ -7,7 +7,7 @@
 
 namespace gpuvet::results {
 
-/// What a fleet's run does not show although it was asked for. No job's results tell it, so run.json does.
+/// What a run does not show although it was asked for. No job's results tell it, so run.json does.
 struct Caveat {
   std::string code;
   /// The suite's key, or "node".
@@ -20,6 +20,8 @@ struct Caveat {
   bool is_warning = false;
 };
 
+/// For `options.caveats`.
+Json to_json(const std::vector<Caveat>& caveats);
 void set_caveats(RunRecord& fleet, const std::vector<Caveat>& caveats);
 /// Throws InputError.
 std::vector<Caveat> caveats_in(const RunRecord& fleet);

@@ -19,6 +19,10 @@ struct FleetView {
   bool waits_for_absent = true;
   /// If set, the others are left out as by an entry's `where`.
   std::function<bool(std::size_t node, const Entry&)> can_run = {};
+  /// For an optional entry on a node that was reached: a clause, or empty.
+  std::function<std::string(std::size_t node, const Entry&)> missing_software = {};
+  /// Whether an entry that fits no node at all is among the caveats.
+  bool tells_what_none_has = true;
   /// For the pattern `topo-aware`.
   std::function<network::Fabric(const network::Pattern&)> fabric = {};
 };

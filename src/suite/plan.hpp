@@ -24,8 +24,8 @@ std::vector<std::string> plan_warnings(const Suite& suite, const machine::Invent
 
 // The parts of plan_suite that a fleet's plan has too.
 
-/// By the entry's `where`, on one of so many nodes.
-bool applies_to(const Entry& entry, const machine::Inventory& inventory, std::size_t nodes);
+/// By the entry's `skip`, `where` and `gpu_memory`, on one of so many nodes. A clause, or empty if it is not.
+std::string why_left_out(const Entry& entry, const machine::Inventory& inventory, std::size_t nodes);
 std::vector<Stage> stages_of(const Suite& suite, const Entry& entry, const Mode& mode,
                              const machine::Inventory& inventory, Problems& problems);
 /// SuperBench moves a rank's folder aside when a later mode launches that rank again. This is where they end up.
