@@ -6,6 +6,7 @@ option(GPUVET_WERROR "Treat warnings as errors" OFF)
 option(GPUVET_UNITY "Compile a folder's sources in batches, which is far faster from scratch" ON)
 option(GPUVET_CUDA "Build the GPU workers if a CUDA toolkit is found" ON)
 set(GPUVET_HIP_TARGETS "" CACHE STRING "The AMD GPUs to build the hip worker for, such as gfx90a;gfx942")
+option(GPUVET_ONNX "Build the onnx worker, which needs ONNX Runtime only when it runs" ON)
 set(GPUVET_TORCH "" CACHE PATH "The torch wheel's folder; empty leaves the torch worker out")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

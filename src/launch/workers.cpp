@@ -13,6 +13,8 @@
 #include "base/units.hpp"
 #include "launch/libraries.hpp"
 #include "launch/libtorch.hpp"
+#include "machine/vendor.hpp"
+#include "protocol/onnx_runtime.hpp"
 
 namespace gpuvet::launch {
 namespace {
@@ -25,6 +27,48 @@ Worker read_worker(const fs::path& file, bool built_in) {
   Worker worker{.catalogue = catalogue_from_json(*document), .catalogue_file = file, .built_in = built_in};
   worker.executable = fs::absolute(file.parent_path() / worker.catalogue.executable);
   return worker;
+}
+
+/// None for a worker that is not tied to one vendor's GPUs.
+std::optional<machine::Vendor> vendor_of(const Worker& worker) {
+  const std::string& name = worker.catalogue.worker;
+  if (!worker.built_in) return std::nullopt;
+  if (name == "hip" || name == "rocm") return machine::Vendor::amd;
+  if (name == "cuda" || name == "blas" || name == "cublas" || name == "dnn" || name == "nccl")
+    return machine::Vendor::nvidia;
+  return std::nullopt;
+}
+
+machine::Vendor own_vendor() {
+  static const machine::Vendor vendor = machine::gpu_vendor();
+  return vendor;
+}
+
+/// On an AMD machine its workers run the benchmarks that NVIDIA's have too. The declarations stay, so that a suite is
+/// planned alike on every machine.
+void take_over(Worker& heir, Workers& workers) {
+  if (vendor_of(heir) != machine::Vendor::amd || own_vendor() != machine::Vendor::amd) return;
+  for (Worker& earlier : workers.all) {
+    if (vendor_of(earlier) != machine::Vendor::nvidia) continue;
+    std::vector<BenchmarkSpec>& offered = earlier.catalogue.benchmarks;
+    for (BenchmarkSpec& benchmark : heir.catalogue.benchmarks) {
+      const auto same = std::ranges::find(offered, benchmark.name, &BenchmarkSpec::name);
+      if (same == offered.end()) continue;
+      benchmark = std::move(*same);
+      offered.erase(same);
+    }
+  }
+}
+
+std::string vendor_obstacle(const Worker& worker) {
+  const auto vendor = vendor_of(worker);
+  if (!vendor || vendor == own_vendor()) return {};
+  const std::string& name = worker.catalogue.worker;
+  if (vendor == machine::Vendor::amd) return fmt::format("the {} worker runs only on AMD GPUs", name);
+  const bool lacks_hip = name == "cuda" && ::access((libexec_folder() / "gpuvet-hip").c_str(), F_OK) != 0;
+  return fmt::format(
+      "the {} worker runs only on NVIDIA GPUs{}", name,
+      lacks_hip ? "; for the copy, STREAM, launch and memory tests, install hipcc and run scripts/run again" : "");
 }
 
 void add_folder(Workers& workers, const fs::path& folder, bool built_in, std::string_view skipped = {}) {
@@ -41,6 +85,7 @@ void add_folder(Workers& workers, const fs::path& folder, bool built_in, std::st
     try {
       if (!fs::is_regular_file(file, error)) throw InputError("it is not a plain file");
       Worker worker = read_worker(file, built_in);
+      take_over(worker, workers);
       std::erase_if(worker.catalogue.benchmarks,
                     [&](const BenchmarkSpec& benchmark) { return workers.offering(benchmark.name) != nullptr; });
       workers.all.push_back(std::move(worker));
@@ -59,13 +104,14 @@ Workers discover(const std::string& path, std::string_view skipped) {
   return workers;
 }
 
-bool uses_libtorch(const Worker& worker) {
-  return std::ranges::find(worker.catalogue.libraries, libtorch_soname) != worker.catalogue.libraries.end();
-}
+bool is_libtorch(const std::string& soname) { return soname == libtorch_soname || soname == rocm_libtorch_soname; }
+
+bool uses_libtorch(const Worker& worker) { return std::ranges::any_of(worker.catalogue.libraries, is_libtorch); }
 
 /// It goes first, with the NVIDIA libraries that came with it: the loader would take an older NCCL of the system's.
 void add_libtorch(Availability& result, const Worker& worker) {
-  const LibTorch torch = find_libtorch(result.library_path);
+  const bool for_rocm = std::ranges::count(worker.catalogue.libraries, rocm_libtorch_soname) > 0;
+  const LibTorch torch = find_libtorch(result.library_path, for_rocm);
   if (!torch.obstacle.empty()) {
     result.obstacle = fmt::format("the {} worker needs {}", worker.catalogue.worker, torch.obstacle);
     return;
@@ -79,17 +125,60 @@ void add_libtorch(Availability& result, const Worker& worker) {
   result.library_path = join(folders, ":");
 }
 
+void add_onnx_runtime(Availability& result, const Worker& worker) {
+  const auto folders = onnx_runtime_folders(result.library_path);
+  if (!folders) {
+    result.obstacle = fmt::format(
+        "the {} worker needs ONNX Runtime, which was not found; run `pip install onnxruntime-gpu`, or `onnxruntime` "
+        "for the CPU, in a Python environment and activate it, or add the library's folder to LD_LIBRARY_PATH",
+        worker.catalogue.worker);
+    return;
+  }
+  for (const fs::path& folder : *folders) {
+    result.library_path += (result.library_path.empty() ? "" : ":") + folder.string();
+  }
+}
+
+bool is_absent_onnx(const Worker& worker) {
+  return worker.built_in && worker.catalogue.worker == "onnx" && ::access(worker.executable.c_str(), F_OK) != 0;
+}
+
+/// Runs the program that the variable names, if there is one and any of the benchmarks needs it.
+bool run_builder(const char* variable, const Workers& workers, const std::set<std::string>& benchmarks,
+                 bool (*needs_it)(const Worker&)) {
+  const std::string builder = environment_variable(variable).value_or("");
+  for (const std::string& benchmark : benchmarks) {
+    const Worker* worker = workers.offering(benchmark);
+    if (builder.empty() || worker == nullptr || !worker->built_in || !needs_it(*worker)) continue;
+    const int status = wait_for(spawn({.arguments = {builder}, .descriptors = {{STDOUT_FILENO, STDERR_FILENO}}}));
+    if (status == 0) return true;
+    // Whatever worker is there may be stale.
+    throw std::runtime_error(fmt::format("the {} worker could not be built: {} {}", worker->catalogue.worker, builder,
+                                         describe_wait_status(status)));
+  }
+  return false;
+}
+
 std::string executable_obstacle(const Worker& worker) {
+  if (std::string obstacle = vendor_obstacle(worker); !obstacle.empty()) return obstacle;
   const std::string path = worker.executable.string();
   std::error_code error;
   if (fs::is_regular_file(worker.executable, error)) {
     return ::access(path.c_str(), X_OK) == 0 ? "" : fmt::format("{} is not executable; run chmod +x on it", path);
+  }
+  if (worker.built_in && uses_libtorch(worker) && own_vendor() == machine::Vendor::amd) {
+    return "gpuvet was built without its torch worker; set GPUVET_ROCM_TORCH to the folder of torch 2.11 for ROCm, and "
+           "run scripts/run again";
   }
   if (worker.built_in && uses_libtorch(worker)) {
     return fmt::format(
         "gpuvet was built without its {} worker; scripts/run builds it when a command needs it, if there is "
         "no GPU driver or one of 580 or later",
         worker.catalogue.worker);
+  }
+  if (is_absent_onnx(worker)) {
+    return "gpuvet was built without its onnx worker; scripts/run builds it when a command needs it, or after "
+           "`scripts/setup --onnx`";
   }
   if (worker.built_in) {
     return fmt::format("gpuvet was built without its {} worker; install a CUDA toolkit and run scripts/run again",
@@ -130,6 +219,10 @@ Availability availability(const Worker& worker, const std::optional<std::string>
   if (!result.obstacle.empty()) return result;
   std::vector<std::string> missing;
   for (const std::string& soname : worker.catalogue.libraries) {
+    if (soname == onnx_runtime_soname) {
+      add_onnx_runtime(result, worker);
+      continue;
+    }
     if (loader_finds(soname, result.library_path)) continue;
     if (const auto folder = find_library_folder(soname)) {
       result.library_path += (result.library_path.empty() ? "" : ":") + folder->string();
@@ -152,7 +245,7 @@ std::map<std::string, std::string> library_versions(const Workers& workers) {
     const Availability found = availability(worker);
     for (const std::string& soname : worker.catalogue.libraries) {
       const std::string version =
-          soname == libtorch_soname ? found.libtorch_release : library_version(soname, found.library_path);
+          is_libtorch(soname) ? found.libtorch_release : library_version(soname, found.library_path);
       if (!version.empty()) versions.emplace(soname, version);
     }
   }
@@ -160,19 +253,8 @@ std::map<std::string, std::string> library_versions(const Workers& workers) {
 }
 
 bool build_on_demand(const Workers& workers, const std::set<std::string>& benchmarks) {
-  const std::string builder = environment_variable("GPUVET_TORCH_BUILDER").value_or("");
-  const auto is_built_on_demand = [&](const std::string& benchmark) {
-    const Worker* worker = workers.offering(benchmark);
-    return worker != nullptr && worker->built_in && uses_libtorch(*worker);
-  };
-  if (builder.empty() || std::ranges::none_of(benchmarks, is_built_on_demand)) return false;
-  const int status = wait_for(spawn({.arguments = {builder}, .descriptors = {{STDOUT_FILENO, STDERR_FILENO}}}));
-  // Whatever worker is there may be stale.
-  if (status != 0) {
-    throw std::runtime_error(
-        fmt::format("the torch worker could not be built: {} {}", builder, describe_wait_status(status)));
-  }
-  return true;
+  const bool built_onnx = run_builder("GPUVET_ONNX_BUILDER", workers, benchmarks, is_absent_onnx);
+  return run_builder("GPUVET_TORCH_BUILDER", workers, benchmarks, uses_libtorch) || built_onnx;
 }
 
 std::optional<std::string> why_unavailable(const Workers& workers, std::string_view benchmark) {

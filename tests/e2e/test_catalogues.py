@@ -10,7 +10,8 @@ from conftest import REPOSITORY, Gpuvet
 
 SCRIPT = "scripts/update-catalogues"
 REFERENCE = "docs/benchmarks.md"
-OPTIONAL_WORKERS = ("cuda", "blas", "cublas", "dnn", "nccl", "torch")
+HARDWARE_RUNS = "docs/real-hardware.json"
+OPTIONAL_WORKERS = ("cuda", "blas", "cublas", "dnn", "nccl", "onnx", "torch")
 CATALOGUES = {name: f"src/workers/{name}/catalogue.json" for name in OPTIONAL_WORKERS}
 
 
@@ -21,8 +22,8 @@ def update(repository, *arguments):
 
 @pytest.fixture
 def copy(tmp_path):
-    """Of the script and the files that it writes."""
-    for name in (SCRIPT, REFERENCE, *CATALOGUES.values()):
+    """Of the script and the files that it reads and writes."""
+    for name in (SCRIPT, REFERENCE, HARDWARE_RUNS, *CATALOGUES.values()):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(REPOSITORY / name, tmp_path / name)
     return tmp_path
@@ -44,6 +45,18 @@ def test_check_names_a_stale_file_and_leaves_it(copy, build_dir):
     assert done.returncode == 1
     assert f"{REFERENCE} is stale" in done.stdout
     assert (copy / REFERENCE).read_text() == "old\n"
+
+
+def test_only_what_the_data_file_names_has_run_on_real_hardware(copy, build_dir):
+    (copy / HARDWARE_RUNS).write_text(json.dumps({"T4": ["mem-bw", "milabench-t5"]}))
+    assert update(copy, build_dir).returncode == 0
+    text = (copy / REFERENCE).read_text()
+    said = {part.split()[0]: part.splitlines()[2].partition("Real hardware: ")[2] for part in text.split("\n## ")}
+    assert (said["mem-bw"], said["gemm-flops"]) == ("T4.", "not yet.")
+    assert [line.split("`")[1] for line in text.splitlines() if line.endswith("| T4 |")] == ["t5"]
+
+    (copy / HARDWARE_RUNS).write_text(json.dumps({"T4": ["mem-bandwidth"]}))
+    assert "names mem-bandwidth, which is no benchmark" in update(copy, build_dir).stderr
 
 
 def test_a_missing_build_is_named(copy):

@@ -158,6 +158,16 @@ def test_libtorch_is_fetched_and_compiled_only_when_gpuvet_asks_for_it(checkout,
     assert "build gpuvet-torch" in calls_of("run", "model")
 
 
+def test_the_onnx_worker_joins_the_build_only_when_gpuvet_asks_for_it(checkout, calls_of):
+    write_program(checkout / "build/bin/gpuvet", '[ "$1" != ort ] || "$GPUVET_ONNX_BUILDER"')
+    cache = checkout / "build/CMakeCache.txt"
+    calls_of("run", "check")
+    assert "GPUVET_ONNX:BOOL=OFF" in cache.read_text()
+    assert calls_of("run", "ort") == ["build programs", "configure", "build programs"]
+    assert calls_of("run", "check") == ["build programs"]
+    assert "GPUVET_ONNX:BOOL=ON" in cache.read_text()
+
+
 def test_without_cuda_13_libtorch_is_not_fetched(calls_of):
     assert calls_of("run", "model", GPUVET_CUDA="off") == ["configure", "build programs", "build programs"]
 

@@ -1,9 +1,8 @@
 #include "workers/torch/engine/step_times.hpp"
 
-#include <fmt/format.h>
+#include <utility>
 
-#include <algorithm>
-#include <cmath>
+#include "workers/sdk/percentiles.hpp"
 
 namespace gpuvet::ml {
 
@@ -53,11 +52,7 @@ StepTimes time_steps(const Site& site, const std::string& label, sdk::Sampling s
 
 void report_percentiles(sdk::Job& job, const std::string& metric, std::vector<double> values,
                         const std::string& reduce) {
-  std::ranges::sort(values);
-  for (const double percent : {50.0, 90.0, 95.0, 99.0, 99.9}) {
-    const auto index = static_cast<std::size_t>(std::nearbyint(percent / 100 * static_cast<double>(values.size() - 1)));
-    job.report(fmt::format("{}_{:g}", metric, percent), sdk::Measurement{.value = values[index]}, reduce);
-  }
+  sdk::report_percentiles(job, metric, std::move(values), reduce);
 }
 
 }  // namespace gpuvet::ml
