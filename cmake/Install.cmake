@@ -6,6 +6,7 @@ set(left_out
     "^ld-linux"
     "^lib(c|m|mvec|dl|rt|pthread|util|resolv|stdc\\+\\+|gcc_s)\\.so"
     "^lib(cuda|cublas|cudnn|cupti|nccl|nv|openblas|torch|c10)"
+    "^libamdhip64"
     "^libmpi")
 install(RUNTIME_DEPENDENCY_SET gpuvet_libraries PRE_EXCLUDE_REGEXES ${left_out} LIBRARY DESTINATION ${GPUVET_LIB})
 configure_file(${CMAKE_CURRENT_LIST_DIR}/link_libraries.cmake.in link_libraries.cmake @ONLY)

@@ -63,10 +63,11 @@ endfunction()
 
 # gpuvet_worker(NAME LINK libraries... [NEEDS sonames...] [SETS names...] [FOLDERS folders...]): gpuvet-NAME with every
 # file of benchmarks/, and its catalogue NAME.json. The files named by SETS each give several benchmarks. FOLDERS hold
-# the libraries that the toolkit lacks. ON_DEMAND is as above.
+# the libraries that the toolkit lacks. BENCHMARKS are files of another folder. ON_DEMAND is as above.
 function(gpuvet_worker name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg ON_DEMAND "" "LINK;NEEDS;SETS;FOLDERS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg ON_DEMAND "" "LINK;NEEDS;SETS;FOLDERS;BENCHMARKS")
   file(GLOB sources CONFIGURE_DEPENDS benchmarks/*.cpp)
+  list(APPEND sources ${arg_BENCHMARKS})
   set(declarations "")
   set(calls "")
   foreach(source ${sources})

@@ -11,6 +11,7 @@
 #include "cli/console.hpp"
 #include "cli/session.hpp"
 #include "cli/verdict_format.hpp"
+#include "machine/vendor.hpp"
 
 namespace gpuvet::cli {
 namespace {
@@ -56,6 +57,7 @@ int dispatch(std::vector<std::string> arguments) {
   };
   try {
     prepare_process();
+    machine::named_vendor();  // Refused here, and not in each program that gpuvet starts.
     if (arguments.size() == 1 && arguments.front() == "agent") return serve_as_agent();
     const CommandSpec node{
         .name = "node",

@@ -80,17 +80,19 @@ Json nvidia_log_from(const Json& section) {
 void finish_accelerator(Json& document) {
   Json& section = document.at("gpuvet");
   Json& accelerator = document.at("Accelerator");
+  const bool is_amd = section.contains("gpu_vendor");
   const bool has_nvidia = !section.at("gpus").empty() || !section.at("driver_version").is_null() ||
                           !value_at(accelerator, "nvidia_info").is_null();
-  if (has_nvidia) {
+  if (has_nvidia && !is_amd) {
     if (accelerator["nvidia_info"].is_null()) accelerator["nvidia_info"] = nvidia_log_from(section);
     if (accelerator["topo"].is_null()) accelerator["topo"] = text_or_null(topology_text(section));
     return;
   }
   // Hardware that is absent is not unread.
   Json amd = Json::object();
-  if (accelerator.contains("rocm_info")) {
-    for (const char* key : {"gpu_count", "topo", "rocm_info"}) amd[key] = accelerator.at(key);
+  if (is_amd || accelerator.contains("rocm_info")) {
+    for (const char* key : {"gpu_count", "topo", "rocm_info"}) amd[key] = accelerator.value(key, Json());
+    if (amd["topo"].is_null()) amd["topo"] = text_or_null(topology_text(section));
   }
   accelerator = amd;
   std::erase_if(section.at("unread").get_ref<Json::array_t&>(), [&](const Json& entry) {

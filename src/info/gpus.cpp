@@ -1,6 +1,9 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "info/parts.hpp"
+#include "machine/amd_cards.hpp"
 #include "machine/kernel_driver.hpp"
 #include "machine/nvml.hpp"
 #include "machine/nvml_device.hpp"
@@ -94,9 +97,42 @@ std::string peer_memory_version() {
   return {};
 }
 
+void read_amd_gpu(const Notes& notes, const std::string& key, const machine::AmdCard& card) {
+  notes.step(fmt::format("reading the GPU at {} through amdgpu", card.address));
+  notes.put(key, {{"name", card.name}, {"pci_address", card.address}, {"nvlinks", Json::object()}});
+  if (card.nodes.empty()) {
+    notes.unread(key, card.driver == "amdgpu" ? "amdgpu does not offer it to this process" : "amdgpu has not taken it");
+  } else {
+    const machine::AmdNode& node = card.nodes.front();
+    notes.put(key + "/index", node.index);
+    notes.put(key + "/uuid", card.uuid);
+    notes.put(key + "/architecture", text_or_null(node.architecture));
+    notes.put(key + "/xgmi_hive", text_or_null(node.hive));
+  }
+  if (card.driver != "amdgpu") return;
+  const auto put_file = [&](const std::string& name, const char* file) {
+    notes.put(key + name, notes.file(key + name, fs::path("/sys/bus/pci/devices") / card.address / file));
+  };
+  put_file("/serial", "serial_number");
+  put_file("/part_number", "product_number");
+  put_file("/vbios", "vbios_version");
+  notes.put(key + "/memory_bytes", json_or_null(machine::read_integer(card.folder / "mem_info_vram_total")));
+}
+
+void read_amd_gpus(const Notes& notes) {
+  const std::vector<machine::AmdCard> cards = machine::amd_cards();
+  notes.put("gpuvet/gpu_vendor", "amd");
+  notes.put("gpuvet/driver_version", text_or_null(machine::amdgpu_version()));
+  notes.put("Accelerator/gpu_count", std::ranges::count(cards, "amdgpu", &machine::AmdCard::driver));
+  for (std::size_t place = 0; place < cards.size(); ++place) {
+    read_amd_gpu(notes, fmt::format("gpuvet/gpus/{}", place), cards[place]);
+  }
+}
+
 }  // namespace
 
 void read_gpus(const Notes& notes) {
+  if (machine::gpu_vendor() == machine::Vendor::amd) return read_amd_gpus(notes);
   notes.put("Accelerator/nv_peer_mem_version", peer_memory_version());
   notes.step("reading the driver's files in /proc");
   notes.put("gpuvet/driver_version", text_or_null(machine::read_kernel_driver().version));

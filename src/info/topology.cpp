@@ -42,6 +42,8 @@ int links_to(const Json& gpu, const Json& end) {
 
 Json gpu_route(const Json& section, const Json& from, const Json& to) {
   if (&from == &to) return "X";
+  const Json hive = from.value("xgmi_hive", Json());
+  if (!hive.is_null() && hive == to.value("xgmi_hive", Json())) return "XGMI";
   // A GPU whose links are not known may well have some, and must not be shown as joined by PCIe alone.
   const auto unknown = [](const Json& gpu) { return gpu.at("nvlinks").is_null() || links_to(gpu, "unknown") > 0; };
   if (unknown(from) || unknown(to)) return nullptr;
@@ -66,6 +68,9 @@ void complete_gpus(Json& section) {
     for (const char* key : {"index", "name", "uuid", "serial", "part_number", "vbios", "module_id", "memory_bytes",
                             "mig_slices", "nvlinks", "pci_address"}) {
       gpu[key] = known.value(key, Json());
+    }
+    for (const char* key : {"architecture", "xgmi_hive"}) {
+      if (known.contains(key)) gpu[key] = known.at(key);
     }
     const Json device = on_bus(section, gpu.at("pci_address"));
     for (const char* key : {"numa_node", "cpus"}) gpu[key] = device.value(key, Json());

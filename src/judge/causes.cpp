@@ -125,11 +125,13 @@ std::optional<Cause> lowered_power_limit(const machine::Gpu& gpu) {
   if (!gpu.power_limit_w || !gpu.default_power_limit_w || *gpu.power_limit_w >= *gpu.default_power_limit_w) {
     return std::nullopt;
   }
+  const std::string command =
+      gpu.architecture.empty() ? fmt::format("nvidia-smi -i {} -pl {:.0f}", gpu.card_uuid(), *gpu.default_power_limit_w)
+                               : "rocm-smi --resetpoweroverdrive";
   return Cause{"power-capped",
                fmt::format("The power limit is set to {:.0f} W of the default {:.0f} W.", *gpu.power_limit_w,
                            *gpu.default_power_limit_w),
-               fmt::format("Unless that is meant, restore it with `nvidia-smi -i {} -pl {:.0f}`.", gpu.card_uuid(),
-                           *gpu.default_power_limit_w)};
+               fmt::format("Unless that is meant, restore it with `{}`.", command)};
 }
 
 std::optional<Cause> hardware_slowdown(const Telemetry& telemetry) {

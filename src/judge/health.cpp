@@ -30,7 +30,8 @@ Finding cuda_finding(const HealthScope& scope) {
   if (problem.empty()) {
     const auto count = scope.gpus.size();
     return scope.finding({}, "cuda", Status::pass, "healthy",
-                         fmt::format("CUDA starts, with {} GPU{}.", count, count == 1 ? "" : "s"));
+                         fmt::format("{} {}.", scope.inventory.is_amd() ? "amdgpu offers ROCm" : "CUDA starts, with",
+                                     counted(count, "GPU")));
   }
   // A monitoring container is often given NVML alone.
   if (problem.find("libcuda.so") != std::string::npos && scope.health.in_container &&

@@ -26,6 +26,7 @@ HealthReading gpu_reading(const machine::Health& health, const std::string& chec
   const auto identity = std::ranges::find_if(health.readings, [&](const HealthReading& reading) {
     return reading.check == "driver" && !reading.is_read() && reading.gpu == gpu.index;
   });
+  if (const HealthReading* amdgpu = health.find("amdgpu", "")) return inherited(amdgpu, "amdgpu does not list it");
   HealthReading reading =
       inherited(identity != health.readings.end() ? &*identity : health.find("nvml", ""), "NVML does not list it");
   // That NVML cannot name a GPU does not show that the GPU lacks a feature.

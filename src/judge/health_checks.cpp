@@ -46,6 +46,10 @@ constexpr std::array checks{
     PassiveCheck{"processes", user_cases, judge_processes, "Idle."},
 };
 
+/// What AMD's GPUs and their driver have no counterpart of.
+constexpr std::array<std::string_view, 6> nvidias_own_checks{"sram",          "recovery", "nvlink",
+                                                             "nvlink-errors", "fabric",   "peermem"};
+
 std::string as_sentence(std::string clause) {
   // "sysfs" and "libnvidia-ml.so.1" are names.
   if (!clause.empty() && !clause.starts_with("sysfs") && !clause.starts_with("lib")) {
@@ -107,6 +111,12 @@ Findings passive_findings(const HealthScope& scope, const std::set<std::string>&
   Findings findings;
   for (const PassiveCheck& check : checks) {
     if (left_out.contains(check.name)) continue;
+    if (scope.inventory.is_amd() && std::ranges::count(nvidias_own_checks, check.name) > 0) {
+      if (!scope.health.policy.required.contains(check.name)) continue;
+      const machine::HealthReading absent{.state = State::unsupported, .reason = "it is only for NVIDIA's GPUs"};
+      findings.push_back(unread_finding({&scope, check.name, {}, absent}));
+      continue;
+    }
     if (scope.health.policy.skipped.contains(check.name)) {
       findings.push_back(scope.finding({}, check.name, Status::unchecked, "skipped", "Left out by --skip."));
       continue;

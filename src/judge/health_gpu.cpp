@@ -38,9 +38,13 @@ constexpr std::array slowdown_rules{
 Findings judge_ecc(const HealthCase& gpu, const HealthCases& /*all*/) {
   // The volatile count starts at zero with the driver, so it is itself a rise, and one that no reset has followed.
   if (const double count = gpu.number("uncorrected"); count > 0) {
-    const std::string message = fmt::format("Uncorrectable ECC errors since its last reset: {:.0f}.", count);
-    return {with_figure(gpu.finding(Status::fail, "ecc-uncorrectable", message, bad_memory, reset_gpu), count, 0,
-                        "events")};
+    const std::string blocks = gpu.reading.text("blocks");
+    const std::string message = blocks.empty()
+                                    ? fmt::format("Uncorrectable ECC errors since its last reset: {:.0f}.", count)
+                                    : fmt::format("Uncorrectable errors since amdgpu was loaded: {}.", blocks);
+    const char* const action = blocks.empty() ? reset_gpu : "Reboot; if it recurs, have the card replaced.";
+    return {
+        with_figure(gpu.finding(Status::fail, "ecc-uncorrectable", message, bad_memory, action), count, 0, "events")};
   }
   if (const auto broken = broken_rule(gpu, ecc_rules)) return {*broken};
   return {};
@@ -59,6 +63,11 @@ Findings judge_remap(const HealthCase& gpu, const HealthCases& /*all*/) {
     return {with_figure(gpu.finding(status, code, message, "Its memory is wearing out.", action), gpu.number(key), most,
                         unit)};
   };
+  if (gpu.number("failed") > 0 && gpu.number("bad_pages") > 0) {
+    return {gpu.finding(Status::fail, "remap-failed", "A bad page of its memory could not be taken out of use.",
+                        "The driver could not reserve it.",
+                        "Reboot; if it is still in use then, have the card replaced.")};
+  }
   if (gpu.number("failed") > 0) {
     return {gpu.finding(Status::fail, "remap-failed", "A faulty memory row could not be remapped.",
                         "That memory bank has no spare row left, or its spare failed too.", replace_card)};

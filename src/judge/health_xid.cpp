@@ -4,6 +4,7 @@
 #include <array>
 
 #include "judge/health_rules.hpp"
+#include "machine/amd_log.hpp"
 
 namespace gpuvet::judge {
 namespace {
@@ -117,6 +118,30 @@ Finding event_finding(const HealthScope& scope, const LogEvent& event) {
   return finding;
 }
 
+/// None for a GPU that the inventory leaves out, such as the Radeon that drives a screen.
+std::optional<Finding> amd_event_finding(const HealthScope& scope, const LogEvent& event) {
+  const auto is_there = [&](const machine::AbsentGpu& gpu) { return gpu.pci_address.starts_with(event.address + '.'); };
+  if (scope.gpu_at(event.address) == nullptr && std::ranges::none_of(scope.inventory.absent, is_there)) {
+    return std::nullopt;
+  }
+  const Owner owner = owner_of(scope, event);
+  const auto* known = std::ranges::find(machine::amd_messages, event.kind, &machine::AmdMessage::kind);
+  const std::string message = fmt::format("amdgpu, {}: {}.", scope.ago(event.time),
+                                          known != machine::amd_messages.end() ? known->what : event.kind);
+  const std::string cause = "The kernel logged: " + event.line;
+  Finding finding = event.fatal == true
+                        ? scope.finding(owner.part, "xid", Status::fail, "amdgpu-fatal", message, cause,
+                                        "Power-cycle the machine; if it recurs, have the card inspected.")
+                        : scope.finding(owner.part, "xid", Status::warn, "amdgpu-warning", message, cause,
+                                        "Read the lines around it in the kernel log, and watch for more.");
+  if (owner.at_most == Status::unchecked) {
+    finding = scope.finding(owner.part, "xid", Status::unchecked, "xid-not-ours",
+                            "amdgpu logged a fault of a GPU that is not ours.", cause);
+  }
+  finding.detail = {{"amdgpu", event.kind}};
+  return finding;
+}
+
 }  // namespace
 
 Findings judge_xid(const HealthCase& log, const HealthCases& /*all*/) {
@@ -128,7 +153,8 @@ Findings judge_xid(const HealthCase& log, const HealthCases& /*all*/) {
       return other.kind == "xid" && other.code == 79 && other.address == event.address && scope.is_recent(other.time);
     };
     if (!scope.is_recent(event.time) || (event.kind == "off-bus" && std::ranges::any_of(events, has_its_xid))) continue;
-    findings.push_back(event_finding(scope, event));
+    const auto finding = event.kind.starts_with("amd-") ? amd_event_finding(scope, event) : event_finding(scope, event);
+    if (finding) findings.push_back(*finding);
   }
   if (!log.reading.is_read()) return findings;
 

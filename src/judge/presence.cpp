@@ -21,22 +21,25 @@ Finding about_node(const machine::Inventory& inventory, Status status, const cha
 }
 
 Finding absent_finding(const machine::Inventory& inventory, const machine::AbsentGpu& gpu, bool none_expected) {
-  const auto about = [&](Status status, const char* code, const char* message, const char* action) {
+  const auto about = [&](Status status, const char* code, const char* message, const std::string& action) {
     Finding finding = about_node(inventory, status, code, message, gpu.detail, action);
     finding.device = gpu.uuid.empty() ? gpu.pci_address : gpu.uuid;
     finding.subject = "GPU " + (gpu.pci_address.empty() ? gpu.uuid : gpu.pci_address);
     return finding;
   };
+  const std::string driver = inventory.is_amd() ? "amdgpu" : "NVIDIA's driver";
   const Status unmeasured = none_expected ? Status::unchecked : Status::error;
   switch (gpu.state) {
     case GpuState::lost:
-      return about(Status::fail, "gpu-lost", "The driver has lost this GPU.",
-                   "Look for Xid lines in the kernel log, power-cycle the machine, and reseat the card if it recurs.");
+      return about(
+          Status::fail, "gpu-lost", "The driver has lost this GPU.",
+          fmt::format("Look for {} lines in the kernel log, power-cycle the machine, and reseat the card if it recurs.",
+                      inventory.is_amd() ? "amdgpu" : "Xid"));
     case GpuState::unclaimed:
       return about(Status::fail, "gpu-unclaimed", "This GPU is on the PCI bus, and no driver has taken it.",
-                   "Install or load NVIDIA's driver, and read the kernel log for why it passed this GPU over.");
+                   "Install or load " + driver + ", and read the kernel log for why it passed this GPU over.");
     case GpuState::other:
-      return about(unmeasured, "gpu-unusable", "This GPU cannot be measured.", "Give it to NVIDIA's driver.");
+      return about(unmeasured, "gpu-unusable", "This GPU cannot be measured.", "Give it to " + driver + ".");
     case GpuState::unusable:
       return about(unmeasured, "gpu-unusable", "This GPU cannot be measured.", "Remove the cause, and check again.");
     case GpuState::withheld:

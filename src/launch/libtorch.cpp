@@ -22,22 +22,26 @@ std::string value_in(const std::string& text, const std::string& name) {
 
 }  // namespace
 
-LibTorch find_libtorch(const std::string& library_path) {
+LibTorch find_libtorch(const std::string& library_path, bool for_rocm) {
   std::set<std::string> refused;
-  for (const fs::path& candidate : torch_folders(libtorch_soname, library_path)) {
+  for (const fs::path& candidate : torch_folders(for_rocm ? rocm_libtorch_soname : libtorch_soname, library_path)) {
     std::error_code error;
     const fs::path folder = fs::canonical(candidate, error);
     const std::string text = read_if_readable(folder.parent_path() / "version.py").value_or("");
     const std::string release = value_in(text, "__version__");
     const std::string cuda = value_in(text, "cuda");
-    if (release.starts_with("2.11.") && cuda.starts_with("13.")) return {.folder = folder, .release = release};
-    const std::string what = release.empty() ? "one of unknown release" : fmt::format("{} for CUDA {}", release, cuda);
+    if (release.starts_with("2.11.") && (for_rocm || cuda.starts_with("13.")))
+      return {.folder = folder, .release = release};
+    const std::string what =
+        release.empty() ? "one of unknown release" : release + (for_rocm ? "" : " for CUDA " + cuda);
     refused.insert(fmt::format("{} in {}", printable(what, 60), folder.string()));
   }
   return {.obstacle = fmt::format(
-              "LibTorch 2.11 for CUDA 13, and {}; run `pip install torch==2.11.0` in a Python environment and activate "
+              "LibTorch 2.11 for {}, and {}; {} in a Python environment and activate "
               "it, or add that wheel's torch/lib to LD_LIBRARY_PATH",
-              refused.empty() ? "none was found" : "found only " + join({refused.begin(), refused.end()}, " and "))};
+              for_rocm ? "ROCm" : "CUDA 13",
+              refused.empty() ? "none was found" : "found only " + join({refused.begin(), refused.end()}, " and "),
+              for_rocm ? "install that wheel" : "run `pip install torch==2.11.0`")};
 }
 
 }  // namespace gpuvet::launch

@@ -8,6 +8,7 @@ namespace gpuvet::launch {
 
 /// A catalogue that lists it gets the one release that the torch worker is built for, since releases share no ABI.
 inline constexpr const char* libtorch_soname = "libtorch_cuda.so";
+inline constexpr const char* rocm_libtorch_soname = "libtorch_hip.so";
 
 struct LibTorch {
   /// Its `torch/lib`; empty if there is none that will do.
@@ -19,6 +20,6 @@ struct LibTorch {
 };
 
 /// Loads nothing, and runs no Python.
-LibTorch find_libtorch(const std::string& library_path);
+LibTorch find_libtorch(const std::string& library_path, bool for_rocm);
 
 }  // namespace gpuvet::launch

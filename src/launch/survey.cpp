@@ -28,7 +28,7 @@ std::string why_no_gpu(const machine::Inventory& inventory) {
   if (!inventory.unfinished.empty()) return "the survey of the machine stopped while " + inventory.unfinished;
   std::vector<std::string> reasons;
   if (!inventory.driver.installed) {
-    reasons.emplace_back("no NVIDIA driver is installed");
+    reasons.emplace_back(inventory.is_amd() ? "amdgpu is not loaded" : "no NVIDIA driver is installed");
   } else {
     for (const std::string& problem : {inventory.driver.nvml_problem, inventory.driver.cuda_problem}) {
       if (!problem.empty()) reasons.push_back(problem);

@@ -14,11 +14,13 @@
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
 #include "machine/health_reader.hpp"
+#include "machine/vendor.hpp"
 
 namespace gpuvet::machine {
 namespace {
 
 [[noreturn]] void read_health(const HealthPolicy& policy) {
+  const bool is_amd = gpu_vendor() == Vendor::amd;
   std::mutex mutex;
   std::condition_variable answered;
   std::set<std::tuple<std::optional<int>, std::string, std::string>> waiting;
@@ -34,7 +36,7 @@ namespace {
     }
   });
   prober.start({{{.check = "reader"}, "starting gpuvet-health", [&](HealthReading&) {
-                   prober.start({nvml_probe(prober)});
+                   prober.start({is_amd ? amdgpu_probe(prober) : nvml_probe(prober)});
                    prober.start({kernel_log_probe()});
                    prober.start({peermem_probe(), pci_probe(prober)});
                    prober.start({infiniband_probe(prober)});

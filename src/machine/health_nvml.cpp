@@ -14,9 +14,6 @@ namespace {
 
 using State = HealthReading::State;
 
-/// A process that has ended holds its GPU while the driver wipes its memory, which takes about a second for 80 GB.
-constexpr Seconds time_to_leave{2};
-constexpr Seconds between_looks{0.05};
 /// An idle card shows a few MiB.
 constexpr std::uint64_t idle_memory_bytes = 256 * mib;
 

@@ -7,6 +7,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/text.hpp"
+#include "machine/amd_cards.hpp"
 #include "machine/health_reader.hpp"
 #include "machine/host_facts.hpp"
 #include "machine/pci_bus.hpp"
@@ -22,14 +23,6 @@ bool is_device(const fs::path& folder) { return !sysfs_address(folder.filename()
 void set_aside(HealthReading& reading, State state, const char* reason) {
   reading.state = state;
   reading.reason = reason;
-}
-
-/// The most that both ends of the link above `device` can do. A device's folder lies inside its port's.
-PcieLink best_link(const fs::path& device) {
-  const PcieLink own = read_sysfs_link(device, "max");
-  const PcieLink port = read_sysfs_link(device.parent_path(), "max");
-  // An empty optional is less than any other, so an end that is unknown leaves the link unknown.
-  return {.generation = std::min(own.generation, port.generation), .width = std::min(own.width, port.width)};
 }
 
 void read_path(const fs::path& device, HealthReading& reading) {
@@ -104,21 +97,25 @@ void list_devices(const Prober& prober, HealthReading& listing) {
   const fs::path devices = system_path("/sys/bus/pci/devices");
   const std::vector<std::string> addresses = names_in(devices);
   if (addresses.empty()) return set_aside(listing, State::unreadable, "sysfs shows no PCI bus");
+  const std::vector<AmdCard> cards = gpu_vendor() == Vendor::amd ? amd_cards_on_bus() : std::vector<AmdCard>{};
   ProbeChain chain;
   for (const std::string& address : addresses) {
-    const std::string kind = kind_of(devices / address);
+    const auto amd = std::ranges::find(cards, address, &AmdCard::address);
+    const std::string kind = amd != cards.end() && amd->driver == "amdgpu" ? "gpu" : kind_of(devices / address);
     if (kind.empty()) continue;
     std::error_code error;
     const fs::path device = fs::canonical(devices / address, error);
     const std::string model = read_value(device / "device") + ':' + read_value(device / "subsystem_device");
-    const auto add = [&](const char* check, const char* step, void (*read)(const fs::path&, HealthReading&)) {
+    const fs::path edge = amd != cards.end() ? amd->edge : device;
+    const auto add = [&](const char* check, const char* step, const fs::path& folder,
+                         void (*read)(const fs::path&, HealthReading&)) {
       chain.push_back({{.check = check, .part = address, .texts = {{"kind", kind}, {"model", model}}},
                        step,
-                       [=](HealthReading& reading) { read(device, reading); }});
+                       [=](HealthReading& reading) { read(folder, reading); }});
     };
-    add("pcie-path", "reading the PCIe links above it", read_path);
-    add("acs", "reading the ACS settings above it", read_acs);
-    if (kind == "gpu") add("iommu", "reading its IOMMU group", read_iommu);
+    add("pcie-path", "reading the PCIe links above it", edge, read_path);
+    add("acs", "reading the ACS settings above it", edge, read_acs);
+    if (kind == "gpu") add("iommu", "reading its IOMMU group", device, read_iommu);
   }
   prober.start(std::move(chain));
 }

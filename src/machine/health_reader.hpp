@@ -6,9 +6,14 @@
 #include <string>
 #include <vector>
 
+#include "base/units.hpp"
 #include "machine/health.hpp"
 
 namespace gpuvet::machine {
+
+/// A process that has ended holds its GPU while the driver wipes its memory, which takes about a second for 80 GB.
+inline constexpr Seconds time_to_leave{2};
+inline constexpr Seconds between_looks{0.05};
 
 struct Probe {
   /// Its check, part and GPU.
@@ -38,6 +43,7 @@ class Prober {
 
 /// Starts a chain for each GPU, so that one that hangs hides no other.
 Probe nvml_probe(const Prober& prober);
+Probe amdgpu_probe(const Prober& prober);
 /// Of the GPUs' and network adapters' paths to the CPU.
 Probe pci_probe(const Prober& prober);
 Probe infiniband_probe(const Prober& prober);

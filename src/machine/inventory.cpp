@@ -62,6 +62,7 @@ Json gpu_json(const Gpu& gpu) {
   object["name"] = gpu.name;
   object["serial"] = gpu.serial;
   if (!gpu.vbios.empty()) object["vbios"] = gpu.vbios;
+  if (!gpu.architecture.empty()) object["architecture"] = gpu.architecture;
   object["pci_address"] = gpu.pci_address;
   object["index"] = json_or_null(gpu.index);
   object["compute_capability"] = json_or_null(gpu.compute_capability);
@@ -106,7 +107,8 @@ Gpu gpu_from(const Json& object) {
           .slot_link = link_from(object, "slot_link"),
           .upstream_link = link_from(object, "upstream_link"),
           .numa_node = optional_field<int>(object, "numa_node"),
-          .vbios = field_or<std::string>(object, "vbios")};
+          .vbios = field_or<std::string>(object, "vbios"),
+          .architecture = field_or<std::string>(object, "architecture")};
 }
 
 Json absent_json(const AbsentGpu& gpu) {
@@ -161,11 +163,13 @@ Host host_from(const Json& object) {
 }
 
 Json driver_json(const Driver& driver) {
-  return {{"installed", driver.installed},
-          {"version", driver.version},
-          {"cuda_version", json_or_null(driver.cuda_version)},
-          {"nvml_problem", driver.nvml_problem},
-          {"cuda_problem", driver.cuda_problem}};
+  Json object{{"installed", driver.installed},
+              {"version", driver.version},
+              {"cuda_version", json_or_null(driver.cuda_version)},
+              {"nvml_problem", driver.nvml_problem},
+              {"cuda_problem", driver.cuda_problem}};
+  if (driver.vendor == Vendor::amd) object["vendor"] = "amd";
+  return object;
 }
 
 Driver driver_from(const Json& object) {
@@ -173,7 +177,8 @@ Driver driver_from(const Json& object) {
           .version = field_or<std::string>(object, "version"),
           .cuda_version = optional_field<int>(object, "cuda_version"),
           .nvml_problem = field_or<std::string>(object, "nvml_problem"),
-          .cuda_problem = field_or<std::string>(object, "cuda_problem")};
+          .cuda_problem = field_or<std::string>(object, "cuda_problem"),
+          .vendor = field_or<std::string>(object, "vendor") == "amd" ? Vendor::amd : Vendor::nvidia};
 }
 
 }  // namespace

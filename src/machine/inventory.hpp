@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/json.hpp"
+#include "machine/vendor.hpp"
 #include "protocol/telemetry.hpp"
 
 namespace gpuvet::machine {
@@ -20,7 +21,7 @@ struct PcieLink {
   bool operator==(const PcieLink&) const = default;
 };
 
-/// A GPU, or a MIG slice of one, that this process may use.
+/// A GPU, or a MIG slice or AMD compute partition of one, that this process may use.
 struct Gpu {
   /// "GPU-..." or "MIG-...", as CUDA_VISIBLE_DEVICES takes it.
   std::string uuid;
@@ -30,7 +31,7 @@ struct Gpu {
   std::string serial;
   /// As sysfs spells it: "0000:3b:00.0".
   std::string pci_address;
-  /// NVML's index, which is what nvidia-smi shows.
+  /// NVML's index, which is what nvidia-smi shows, or the one that ROCR_VISIBLE_DEVICES takes.
   std::optional<int> index;
   /// 90 for 9.0.
   std::optional<int> compute_capability;
@@ -56,6 +57,8 @@ struct Gpu {
   PcieLink upstream_link;
   std::optional<int> numa_node;
   std::string vbios = {};
+  /// "gfx90a". Only an AMD GPU has one, and it has no compute capability.
+  std::string architecture = {};
 
   /// Its own UUID, or for a slice that of the whole GPU.
   const std::string& card_uuid() const { return parent_uuid.empty() ? uuid : parent_uuid; }
@@ -65,13 +68,13 @@ struct Gpu {
 enum class GpuState {
   withheld,   ///< A cgroup, a container or CUDA_VISIBLE_DEVICES keeps it from us.
   vfio,       ///< Set aside for a virtual machine.
-  other,      ///< Taken by a driver that is not NVIDIA's, such as nouveau.
+  other,      ///< Taken by a driver that is not its vendor's, such as nouveau.
   unclaimed,  ///< On the bus, and no driver has taken it.
   lost,       ///< The driver has, or had, it and cannot reach it.
   unusable,   ///< Ours and alive, but work cannot run on it: MIG is on with no slice, or compute is prohibited.
 };
 
-/// An NVIDIA GPU that the machine has and we cannot use.
+/// A GPU that the machine has and we cannot use.
 struct AbsentGpu {
   GpuState state = GpuState::withheld;
   /// Either may be empty, not both.
@@ -89,9 +92,10 @@ struct Driver {
   std::string version;
   /// 13000 for 13.0.
   std::optional<int> cuda_version;
-  /// Why NVML or CUDA could not be used; empty if it could.
+  /// Why NVML or CUDA could not be used; empty if it could. ROCm's is the second.
   std::string nvml_problem;
   std::string cuda_problem;
+  Vendor vendor = Vendor::nvidia;
 
   bool operator==(const Driver&) const = default;
 };
@@ -142,6 +146,7 @@ struct Inventory {
   /// Those with an active port, each with the first such. InfiniBand ones come first.
   std::vector<Adapter> adapters = {};
 
+  bool is_amd() const { return driver.vendor == Vendor::amd; }
   const Gpu* find_gpu(const std::string& uuid) const;
   bool operator==(const Inventory&) const = default;
 };

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/text.hpp"
+#include "machine/amd_log.hpp"
 #include "machine/pci_bus.hpp"
 
 namespace gpuvet::machine {
@@ -44,14 +45,29 @@ std::optional<LogEvent> coded_event(const char* kind, std::string_view rest) {
       .kind = kind, .address = address_at(rest), .code = static_cast<int>(*code), .fatal = calls_itself_fatal(text)};
 }
 
+/// `rest` is like "0000:3b:00.0: amdgpu: GPU reset begin!". Newer kernels do not repeat the driver's name.
+std::optional<LogEvent> amd_event(std::string_view rest) {
+  constexpr std::string_view name_again = "amdgpu: ";
+  std::string text(after_mark(rest, ": "));
+  if (text.starts_with(name_again)) text.erase(0, name_again.size());
+  for (const AmdMessage& known : amd_messages) {
+    if (!has(text, known.word) || !matches_whole(text, std::string(known.pattern))) continue;
+    return LogEvent{.kind = std::string(known.kind), .address = address_at(rest), .fatal = known.is_fatal};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void LogScanner::scan(double time, std::string_view message) {
   // Only the start of a line is the driver's: a process's name, which anyone can choose, comes later in many.
   const bool from_switch = message.starts_with("nvidia-nvswitch");
-  if (!from_switch && !message.starts_with("NVRM: ")) return;
+  const bool from_amdgpu = message.starts_with("amdgpu ");
+  if (!from_switch && !from_amdgpu && !message.starts_with("NVRM: ")) return;
   std::optional<LogEvent> event;
-  if (from_switch) {
+  if (from_amdgpu) {
+    event = amd_event(after_mark(message, "amdgpu "));
+  } else if (from_switch) {
     event = coded_event("sxid", after_mark(message, "SXid ("));
     // An error's further lines give only its registers.
     if (event && !event->fatal) return;

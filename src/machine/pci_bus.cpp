@@ -15,6 +15,8 @@ namespace {
 /// GT/s of a lane, from generation 1 up.
 constexpr std::array lane_rates{2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0};
 
+}  // namespace
+
 /// A device's real folder lies inside its port's, and that inside the folders of the bridges above.
 PcieLink slowest_link_above_port(const fs::path& device) {
   std::error_code error;
@@ -46,7 +48,12 @@ bool is_silent(const fs::path& device) {
   return header[revision] == '\xff' || read_value(device / "revision") == "0xff";
 }
 
-}  // namespace
+PcieLink best_link(const fs::path& device) {
+  const PcieLink own = read_sysfs_link(device, "max");
+  const PcieLink port = read_sysfs_link(device.parent_path(), "max");
+  // An empty optional is less than any other, so an end that is unknown leaves the link unknown.
+  return {.generation = std::min(own.generation, port.generation), .width = std::min(own.width, port.width)};
+}
 
 PcieLink read_sysfs_link(const fs::path& device, const std::string& kind) {
   // Speeds read like "32.0 GT/s PCIe", and an unknown width as 0, 63 or 255.

@@ -37,6 +37,12 @@ PciBus read_pci_bus(bool is_virtual);
 // Each takes a device's folder in sysfs.
 /// `kind` is "max" or "current".
 PcieLink read_sysfs_link(const fs::path& device, const std::string& kind);
+/// The most that both ends of the link above the device can do. The folder must be its real one.
+PcieLink best_link(const fs::path& device);
+/// As Gpu::upstream_link.
+PcieLink slowest_link_above_port(const fs::path& device);
+/// As BusGpu::silent. It asks the device.
+bool is_silent(const fs::path& device);
 /// VGA and 3D controllers. NVIDIA also makes bridges, NVSwitches and the audio functions of its cards.
 bool is_nvidia_gpu(const fs::path& device);
 

@@ -9,6 +9,7 @@
 #include "base/environment.hpp"
 #include "machine/absence.hpp"
 #include "machine/adapters.hpp"
+#include "machine/amd_survey.hpp"
 #include "machine/evidence.hpp"
 #include "machine/grant.hpp"
 #include "machine/host_facts.hpp"
@@ -82,6 +83,7 @@ void survey(const std::function<void(const Inventory&)>& report, bool starts_cud
   announce("reading the PCI bus");
   evidence.bus = read_pci_bus(inventory.host.is_virtual);
   inventory.adapters = active_adapters(adapter_patience);
+  if (gpu_vendor() == Vendor::amd) return survey_amd_gpus(inventory, report);
 
   announce("starting NVML");
   // It lives to the end, or a driver without persistence mode would stop the GPUs and start them again for CUDA.
@@ -105,6 +107,7 @@ void survey(const std::function<void(const Inventory&)>& report, bool starts_cud
   evidence.cuda = starts_cuda ? read_cuda_devices(announce) : CudaView{.problem = "CUDA was not started"};
   const Grant grant = granted_gpus(evidence);
   inventory.absent = absent_gpus(evidence, grant);
+  std::ranges::copy(unjudged_instincts(), std::back_inserter(inventory.absent));
   driver.installed = driver.installed || !evidence.cuda.devices.empty();
   if (evidence.cuda.version) driver.cuda_version = evidence.cuda.version;
   driver.cuda_problem = cuda_problem(evidence, grant);

@@ -1,5 +1,5 @@
 // Prints the inventory as JSON lines, each replacing the one before. It is a program of its own because a driver call
-// can hang for good, and then the last line says where. With --all, CUDA_VISIBLE_DEVICES hides nothing.
+// can hang for good, and then the last line says where. With --all, no variable hides a GPU.
 
 #include <unistd.h>
 
@@ -10,6 +10,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
+#include "machine/amd_nodes.hpp"
 #include "machine/survey.hpp"
 
 int main(int argc, char** argv) {
@@ -20,7 +21,9 @@ int main(int argc, char** argv) {
     std::fputs("gpuvet-survey takes no arguments but --no-cuda [--all]\n", stderr);
     return static_cast<int>(ExitCode::bad_input);
   }
-  if (takes_all) ::unsetenv("CUDA_VISIBLE_DEVICES");
+  if (takes_all) {
+    for (const char* variable : machine::amd_visibility_variables) ::unsetenv(variable);
+  }
   try {
     machine::survey(
         [](const machine::Inventory& inventory) {

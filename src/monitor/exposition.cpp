@@ -60,10 +60,11 @@ void add_host(std::string& page, const HostSample& host) {
 
 /// Releases of dcgm-exporter differ in how they spell the host's label, so both are given.
 std::string labels_of(const GpuSample& gpu, const Sample& sample, const std::string& host, Spelling spelling) {
-  return fmt::format("gpu=\"{0}\",{1},{2},device=\"nvidia{0}\",{3},{4},{5},{6}", gpu.index, label("UUID", gpu.uuid),
+  return fmt::format("gpu=\"{0}\",{1},{2},device=\"{7}{0}\",{3},{4},{5},{6}", gpu.index, label("UUID", gpu.uuid),
                      label("pci_bus_id", gpu.bus_id),
                      label(spelling == Spelling::dcgm ? "modelName" : "model_name", gpu.name), label("hostname", host),
-                     label("Hostname", host), label("DCGM_FI_DRIVER_VERSION", sample.driver_version));
+                     label("Hostname", host), label("DCGM_FI_DRIVER_VERSION", sample.driver_version),
+                     gpu.is_amd ? "amdgpu" : "nvidia");
 }
 
 Family family_of(std::string& page, std::size_t place, Spelling spelling) {

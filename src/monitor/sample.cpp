@@ -26,7 +26,8 @@ LinkSample unpack_link(const Json& link) {
 Json pack(const GpuSample& gpu) {
   Json values = Json::array();
   for (const auto& value : gpu.values.all) values.push_back(json_or_null(value));
-  return Json::array({gpu.index, gpu.uuid, gpu.name, gpu.bus_id, gpu.problem, std::move(values), gpu.is_withheld});
+  return Json::array(
+      {gpu.index, gpu.uuid, gpu.name, gpu.bus_id, gpu.problem, std::move(values), gpu.is_withheld, gpu.is_amd});
 }
 
 GpuSample unpack_gpu(const Json& packed) {
@@ -35,7 +36,8 @@ GpuSample unpack_gpu(const Json& packed) {
                 .name = packed.at(2),
                 .bus_id = packed.at(3),
                 .problem = packed.at(4),
-                .is_withheld = packed.at(6)};
+                .is_withheld = packed.at(6),
+                .is_amd = packed.at(7)};
   for (std::size_t place = 0; place < quantities.size(); ++place)
     gpu.values.all.at(place) = number(packed.at(5).at(place));
   return gpu;

@@ -12,7 +12,7 @@ namespace gpuvet::monitor {
 // What could not be read is empty, never zero.
 
 struct GpuSample {
-  /// NVML's, which is what nvidia-smi shows.
+  /// As machine::Gpu::index.
   unsigned index = 0;
   std::string uuid = {};
   std::string name = {};
@@ -22,6 +22,7 @@ struct GpuSample {
   std::string problem = {};
   /// A cgroup or a container keeps it from us, which is no fault.
   bool is_withheld = false;
+  bool is_amd = false;
 };
 
 struct Traffic {

@@ -64,8 +64,11 @@ std::string folder_word(std::string_view given) {
 std::string sudo_words(const network::Host& host) {
   // srun passes on only whole lines.
   const std::string prompt = shell_quote(fmt::format("\n{}{}\n", mark::prefix, mark::password));
-  return fmt::format(R"(sudo {} -- ${{CUDA_VISIBLE_DEVICES+env "CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES"}})",
-                     host.sudo_password.empty() ? "-n" : "-S -p " + prompt);
+  std::string words = fmt::format("sudo {} --", host.sudo_password.empty() ? "-n" : "-S -p " + prompt);
+  for (const char* grant : {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"}) {
+    words += fmt::format(R"( ${{{0}+env "{0}=${0}"}})", grant);
+  }
+  return words;
 }
 
 }  // namespace

@@ -48,6 +48,10 @@ def test_it_stays_under_50_mb(files):
 def test_every_small_library_resolves_inside_the_tree(tree, files):
     seen = set()
     for program in (path for path in files if os.access(path, os.X_OK) and tree / "lib" not in path.parents):
+        # HIP's run-time is the machine's too, with all that it needs.
+        if program.name == "gpuvet-hip":
+            assert not list(tree.rglob("libamdhip64*"))
+            continue
         listing = subprocess.run(["ldd", program], capture_output=True, text=True, check=True).stdout
         for name, place in re.findall(r"(\S+) => (.*)", listing):
             inside = place.startswith(str(tree))

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "machine/sysroot.hpp"
+#include "machine/vendor.hpp"
+#include "monitor/sampler/amd_reader.hpp"
 #include "monitor/sampler/gpu_reader.hpp"
 #include "monitor/sampler/host_reader.hpp"
 
@@ -32,7 +34,18 @@ void note_silence(Sample& sample, Seconds silence, std::string_view source) {
 Sampler::Sampler(Seconds interval, Seconds window)
     : interval_(interval), host_(read_with<HostReader>(window)), window_(window) {}
 
+Sampler::Driver Sampler::open_amdgpu() {
+  Driver driver{.version = machine::amdgpu_version(), .amd_cards = machine::amd_cards()};
+  std::erase_if(driver.amd_cards, [](const machine::AmdCard& card) { return card.nodes.empty(); });
+  std::ranges::sort(driver.amd_cards, {}, [](const machine::AmdCard& card) { return card.nodes.front().index; });
+  if (!driver.amd_cards.empty()) return driver;
+  driver.problem = machine::why_closed("/dev/kfd");
+  if (driver.problem.empty()) driver.problem = "amdgpu offers none to this process";
+  return driver;
+}
+
 Sampler::Driver Sampler::open_driver() {
+  if (machine::gpu_vendor() == machine::Vendor::amd) return open_amdgpu();
   auto nvml = std::make_shared<const MonitorNvml>();
   const bool is_expected = nvml->library.is_loaded() || machine::is_present(machine::system_path("/dev/nvidiactl")) ||
                            machine::is_present(machine::system_path("/sys/module/nvidia"));
@@ -44,7 +57,8 @@ Sampler::Driver Sampler::open_driver() {
 
 void Sampler::find_gpus(Sample& sample) {
   const bool is_first = !driver_ && !opening_.valid();
-  if (is_first || (!opening_.valid() && !driver_->nvml && since(opened_at_) >= time_between_openings)) {
+  if (is_first ||
+      (!opening_.valid() && !driver_->nvml && gpus_.empty() && since(opened_at_) >= time_between_openings)) {
     opening_ = std::async(std::launch::async, open_driver);
     opened_at_ = Clock::now();
   }
@@ -52,6 +66,9 @@ void Sampler::find_gpus(Sample& sample) {
     driver_ = opening_.get();
     for (unsigned index = 0; index < driver_->gpus; ++index) {
       gpus_.push_back({Background<GpuSample>(read_with<GpuReader>(*driver_->nvml, index)), {.index = index}});
+    }
+    for (const machine::AmdCard& card : driver_->amd_cards) {
+      gpus_.push_back({Background<GpuSample>(read_with<AmdReader>(card)), names_of(card)});
     }
   }
   sample.gpus_known = driver_.has_value();

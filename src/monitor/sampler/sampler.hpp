@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "machine/amd_cards.hpp"
 #include "monitor/sample.hpp"
 #include "monitor/sampler/background.hpp"
 
@@ -27,6 +28,8 @@ class Sampler {
     unsigned gpus = 0;
     /// Empty also on a machine with no trace of a driver.
     std::string problem;
+    /// Those that we may open.
+    std::vector<machine::AmdCard> amd_cards;
   };
   struct GpuSource {
     Background<GpuSample> reader;
@@ -35,6 +38,7 @@ class Sampler {
   };
 
   static Driver open_driver();
+  static Driver open_amdgpu();
   void find_gpus(Sample& sample);
   void find_infiniband();
   void collect_gpus(Sample& sample, Clock::time_point until);

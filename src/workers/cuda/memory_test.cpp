@@ -11,6 +11,8 @@ constexpr std::size_t word_bytes = sizeof(std::uint64_t);
 /// What the driver hands memory out in.
 constexpr std::size_t page_bytes = 2 * mib;
 constexpr std::size_t least_piece_bytes = 16 * page_bytes;
+/// HIP launches fewer than 2^32 threads at once, which sweep 256 GiB.
+constexpr std::size_t most_piece_bytes = std::size_t{192} * gib;
 
 constexpr Sweep write{.checks = false, .writes = true, .inverted = true, .descending = false};
 constexpr Sweep invert_upwards{.checks = true, .writes = true, .inverted = false, .descending = false};
@@ -54,7 +56,8 @@ MemoryTest::MemoryTest(std::size_t wanted_bytes) {
   timer_.time([&] { launch_flip(scrap.data(), word_bytes, {}, timer_.stream().get()); });
 
   const std::size_t wanted_pages = std::max<std::size_t>(wanted_bytes / page_bytes, 1);
-  for (std::size_t pages = wanted_pages; pages > 0; pages = std::min(pages, wanted_pages - (bytes_ / page_bytes))) {
+  for (std::size_t pages = std::min(wanted_pages, most_piece_bytes / page_bytes); pages > 0;
+       pages = std::min(pages, wanted_pages - (bytes_ / page_bytes))) {
     try {
       bytes_ += pieces_.emplace_back(Buffer::on_device(pages * page_bytes)).bytes();
     } catch (const sdk::JobError&) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "machine/amd_cards.hpp"
 #include "machine/numa.hpp"
 #include "workers/gpu/check.hpp"
 
@@ -13,6 +14,25 @@ namespace {
 
 constexpr std::size_t prefix_length = std::string_view("GPU-").size();
 
+#ifdef GPUVET_HIP
+/// It has no compute capability and no pin rate: HIP's numbers for those do not mean what CUDA's do.
+Device describe(int ordinal) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, ordinal), "read a GPU's properties");
+  const std::string slot =
+      fmt::format("{:04x}:{:02x}:{:02x}.", properties.pciDomainID, properties.pciBusID, properties.pciDeviceID);
+  Device device{.ordinal = ordinal,
+                .label = ordinal,
+                .uuid = "GPU-" + slot + '0',
+                .sm_count = properties.multiProcessorCount,
+                .numa_node = machine::numa_node_of(slot + '0')};
+  for (const auto& [card, node] : machine::visible_amd_gpus()) {
+    // Only their order tells the partitions of a card apart.
+    if (card.address.starts_with(slot) && (card.nodes.size() == 1 || node.ordinal == ordinal)) device.uuid = node.uuid;
+  }
+  return device;
+}
+#else
 std::string uuid_text(const cudaUUID_t& uuid) {
   std::string text = "GPU";
   int position = 0;
@@ -39,6 +59,7 @@ Device describe(int ordinal) {
           .numa_node = machine::numa_node_of(fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID,
                                                          properties.pciBusID, properties.pciDeviceID))};
 }
+#endif
 
 Device find_device(const std::vector<Device>& visible, const std::string& name) {
   std::vector<std::string> valid;

@@ -3,9 +3,15 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "machine/vendor.hpp"
 #include "workers/sdk/job.hpp"
 
 namespace gpuvet::ranks::nccl {
+
+Symbol find(const char* name) {
+  static const bool is_amd = machine::gpu_vendor() == machine::Vendor::amd;
+  return is_amd ? find_symbol("RCCL", "librccl.so.1", name) : find_symbol("NCCL 2.13 or later", "libnccl.so.2", name);
+}
 
 void Library::check(int result, std::string_view action, int code) const {
   if (result == 0) return;

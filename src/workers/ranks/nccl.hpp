@@ -8,13 +8,12 @@
 #include "protocol/return_code.hpp"
 #include "workers/ranks/symbol.hpp"
 
-struct CUstream_st;
-
 /// NCCL 2.13 and later, loaded at run time. The CUDA toolkit has no nccl.h, so its binary interface is stated here.
 namespace gpuvet::ranks::nccl {
 
 using Communicator = struct Opaque*;
-using Stream = CUstream_st*;
+/// CUDA's or HIP's.
+using Stream = void*;
 
 struct UniqueId {
   std::array<char, 128> bytes;
@@ -24,8 +23,8 @@ struct UniqueId {
 enum class Type : int { int8, uint8, int32, uint32, int64, uint64, float16, float32, float64, bfloat16, e4m3, e5m2 };
 enum class Reduction : int { sum, product, max, min, average };
 
-/// Throws sdk::JobError.
-inline Symbol find(const char* name) { return find_symbol("NCCL 2.13 or later", "libnccl.so.2", name); }
+/// On an AMD machine it is RCCL's, which has the same interface. Throws sdk::JobError.
+Symbol find(const char* name);
 
 /// All of it throws sdk::JobError, and so does making one if NCCL cannot be loaded.
 struct Library {

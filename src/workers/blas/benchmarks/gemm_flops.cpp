@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "workers/blas/gemm.hpp"
+#include "workers/blas/rocblas_parameters.hpp"
 #include "workers/blas/tuning.hpp"
 #include "workers/gpu/device.hpp"
 #include "workers/gpu/pacing.hpp"
@@ -65,6 +66,9 @@ void run(sdk::Job& job) {
   const auto asked = job.texts("precision");
   const auto is_asked = [&](const std::string& name) { return std::ranges::find(asked, name) != asked.end(); };
   if (is_asked("int4_tc")) job.note("int4_tc is left out: cuBLASLt has no 4-bit integer product");
+  for (const std::string& name : gpu::with_rocblas_precisions({})) {
+    if (is_asked(name)) job.note(name + " is left out: it is AMD's");
+  }
 
   bool any_supported = false;
   for (const auto& format : gpu::precision_formats()) {
@@ -84,23 +88,26 @@ void run(sdk::Job& job) {
 
 sdk::Benchmark gemm_flops() {
   namespace parameter = sdk::parameter;
-  auto precisions = gpu::names_of(gpu::precision_formats());
+  auto precisions = gpu::with_rocblas_precisions(gpu::names_of(gpu::precision_formats()));
   precisions.emplace_back("int4_tc");
   const auto side = [](const char* name, const char* help) {
     return parameter::at_most(1 << 20, parameter::integer(name, 16384, 1, help));
   };
   return {{.name = "gemm-flops",
-           .summary = "Matrix-product rate in each precision, with autotuned cuBLASLt on random data",
+           .summary = "Matrix-product rate in each precision, with autotuned cuBLASLt on random data, or on an AMD GPU "
+                      "through rocblas-bench",
            .needs_gpu = true,
            .launch = Launch::each_gpu,
-           .parameters = {side("m", "Rows of the result."), side("n", "Its columns."), side("k", "Terms in each sum."),
-                          parameter::texts("precision", {}, precisions,
-                                           "Empty, all that the GPU has; others are left out with a note. Those "
-                                           "without `_tc` do not use the tensor cores."),
-                          gpu::rates_parameter(),
-                          parameter::number("tune_time", 3, 0, "About the most seconds spent choosing each algorithm."),
-                          gpu::device_parameter(), gpu::sustained_warmup_parameter(), gpu::sustained_steps_parameter(),
-                          parameter::max_time(5), parameter::tolerance(0.2), gpu::slowdown_parameter()},
+           .parameters = gpu::with_rocblas_parameters(
+               {side("m", "Rows of the result."), side("n", "Its columns."), side("k", "Terms in each sum."),
+                parameter::texts(
+                    "precision", {}, precisions,
+                    "Empty, all that the GPU has; others are left out with a note. Those "
+                    "without `_tc` do not use the tensor cores. AMD GPUs have `fp64` and those with `_xdlops`."),
+                gpu::rates_parameter(),
+                parameter::number("tune_time", 3, 0, "About the most seconds spent choosing each algorithm."),
+                gpu::device_parameter(), gpu::sustained_warmup_parameter(), gpu::sustained_steps_parameter(),
+                parameter::max_time(5), parameter::tolerance(0.2), gpu::slowdown_parameter()}),
            .metrics = {{"<precision>_burst_flops", "GFLOPS", Better::higher,
                         "Median over bursts of about 5 ms, each after a rest, with m, n and k capped at 8192"},
                        {"<precision>_burst_iops", "GIOPS", Better::higher, "The same for integers"},

@@ -29,7 +29,7 @@ __device__ T warp_sum(T value) {
   for (unsigned lanes = warp_threads / 2; lanes > 0; lanes /= 2) value += __shfl_xor_sync(whole_warp, value, lanes);
   return value;
 }
-
+#ifndef GPUVET_HIP  // workers/hip/include has these for AMD.
 __device__ inline std::uint32_t sm_id() {
   std::uint32_t id;
   asm volatile("mov.u32 %0, %%smid;" : "=r"(id));
@@ -42,5 +42,5 @@ __device__ inline std::uint64_t nanoseconds() {
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time)::"memory");
   return time;
 }
-
+#endif
 }  // namespace gpuvet::gpu

@@ -86,14 +86,7 @@ __global__ void compare(Bits* values, const Bits* expected, Bits infinity, Zeros
   add_damage(damage, found);
 }
 
-__global__ void flip(std::uint8_t* byte, unsigned bit) { *byte ^= 1U << bit; }
-
 }  // namespace
-
-void launch_flip(void* values, unsigned value_bytes, BitPlace place, cudaStream_t stream) {
-  flip<<<1, 1, 0, stream>>>(static_cast<std::uint8_t*>(values) + place.index * value_bytes + place.bit / 8,
-                            place.bit % 8);
-}
 
 void launch_fill_integers(void* values, NumberFormat format, std::size_t count, std::uint64_t seed, unsigned reach,
                           cudaStream_t stream) {

@@ -1,1 +1,6 @@
-gpuvet_kernels(torch_kernels)
+if(GPUVET_TORCH_IS_ROCM)
+  file(GLOB sources CONFIGURE_DEPENDS *.cu)
+  gpuvet_hip_kernels(torch_kernels ${sources})
+else()
+  gpuvet_kernels(torch_kernels)
+endif()
