@@ -106,7 +106,7 @@ class Fio {
     job_.progress(fmt::format("{} ({}) on {}", what.name, what.access, target.label));
     const tools::Outcome outcome = tools::run_tool(job_, invocation(target, what));
     try {
-      const tools::FioResult result = tools::parse_fio(outcome.output);
+      tools::FioResult result = tools::parse_fio(outcome.output);
       if (result.error == EILSEQ) return std::nullopt;
       outcome.require_success(return_code::tool_failed);
       if (result.error != 0) throw tools::UnknownOutput(fmt::format("it tells of the error {}", result.error));
