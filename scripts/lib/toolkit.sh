@@ -97,12 +97,13 @@ choose_toolkit() {
 # NVIDIA's driver that its hipcc can compile for.
 choose_hip_targets() {
   [[ -z ${GPUVET_HIP_TARGETS:-} ]] || { echo "$GPUVET_HIP_TARGETS" && return; }
-  local nodes=${GPUVET_SYSROOT:-}/sys/class/kfd/kfd/topology/nodes hipcc target targets=""
+  local nodes=${GPUVET_SYSROOT:-}/sys/class/kfd/kfd/topology/nodes hipcc found target targets=""
   [[ -d $nodes && -z $(driver_version) ]] || return 0
   hipcc=$(PATH=${ROCM_PATH:-/opt/rocm}/bin:$PATH command -v hipcc) || return 0
   # 90010 is gfx90a. The file of a GPU that a cgroup withholds cannot be read.
-  for target in $(cat "$nodes"/*/properties 2>/dev/null | awk '$1 == "gfx_target_version" && $2 > 0 && !seen[$2]++ {
-      printf "gfx%d%x%x\n", $2 / 10000, $2 / 100 % 100, $2 % 100 }'); do
+  mapfile -t found < <(cat "$nodes"/*/properties 2>/dev/null | awk '$1 == "gfx_target_version" && $2 > 0 && !seen[$2]++ {
+    printf "gfx%d%x%x\n", $2 / 10000, $2 / 100 % 100, $2 % 100 }')
+  for target in "${found[@]}"; do
     if "$hipcc" "--offload-arch=$target" -fsyntax-only -x hip /dev/null >/dev/null 2>&1; then
       targets+=${targets:+;}$target
     else

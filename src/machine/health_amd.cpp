@@ -28,6 +28,7 @@ void read_amd_ecc(const AmdCard& card, HealthReading& reading) {
   reading.numbers = {{"uncorrected", static_cast<double>(counts.uncorrected)},
                      {"corrected", static_cast<double>(counts.corrected)}};
   std::vector<std::string> blocks;
+  blocks.reserve(counts.by_block.size());
   for (const auto& [block, count] : counts.by_block) blocks.push_back(fmt::format("{} in {}", count, block));
   if (!blocks.empty()) reading.texts["blocks"] = join(blocks, ", ");
   if (!counts.unread.empty()) return lacks_answer(reading, true, "RAS counts of " + counts.unread);
