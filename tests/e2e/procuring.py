@@ -26,12 +26,12 @@ class Procurement:
         self.environment = Machine(gpuvet.folder / "machine", build_dir, gpus=2).environment()
         gpuvet.env |= self.environment | {"GPUVET_WORKER_PATH": workers}
 
-    def report(self, name, *rates_by_rank, folder=None):
+    def report(self, name, *rates_by_rank, folder=None, step_ms=1000):
         """What the ranks of that benchmark will report. One with no rates is silent."""
         for rank, rates in enumerate(rates_by_rank):
             figures = [
                 {"metric": "rate", "value": sum(rates) / max(len(rates), 1), "unit": "items/s", "samples": rates},
-                {"metric": "step_time", "value": 5, "unit": "ms", "better": "lower"},
+                {"metric": "step_time", "value": step_ms, "unit": "ms", "better": "lower"},
                 {"metric": "peak_memory", "value": 9000 + rank, "unit": "MiB", "better": "neither"},
             ]
             path = (folder or self.gpuvet.folder) / f"milabench-{name}-{rank}.json"

@@ -145,6 +145,13 @@ def test_nodes_that_no_entry_needs_are_not_used(suite, options):
     assert all("nodes=1" in one["reason"] for one in plan["skipped"])
 
 
+def test_a_requirement_that_no_capability_answers_is_left_to_the_machine(suite):
+    override = json.dumps({"*": {"requires_capabilities": ["len(nodes) >= ${num_machines}", "gpu['count'] > 1"]}})
+    options = ["--select", "t5,opt-1_3b-multinode", "--override", override]
+    assert list(suite.plan(*options)["jobs"]) == ["t5"]
+    assert list(suite.plan(*options, env={"CUDA_VISIBLE_DEVICES": "0"})["jobs"]) == []
+
+
 def test_a_system_file_says_how_to_reach_its_nodes(gpuvet, suite):
     fleet = Fleet(gpuvet, 2)
     for name in fleet.names:
@@ -245,6 +252,7 @@ json.dump(told, open(config["tag"][1], "w"))
 os.write(3, b'{"task": "train", "rate": 1}')
 """)
     settings = {"argv": {"--": ["a b"], "--sizes": [1, 2], "--fast": True, "--text": "$(id)"}, "depth": 3}
+    settings["dirs"] = {"cache": "/mine"}
     override = json.dumps({"command:mine": settings})
     line = shlex.join([sys.executable, "tell.py"])
     done = run_suite(gpuvet, scored(line), "--override", override, env={"MILABENCH_BASE": base})
@@ -253,4 +261,5 @@ os.write(3, b'{"task": "train", "rate": 1}')
     assert arguments == ["--sizes", "1,2", "--fast", "--text", "$(id)", "a b"]
     expected = {"name": "command:mine", "weight": 2, "device": 1, "devices": [1], "plan": {"method": "per_gpu"}}
     assert config.items() >= (expected | {"depth": 3}).items()
+    assert (config["dirs"]["cache"], config["dirs"]["data"]) == ("/mine", folders[0])
     assert folders == (["/base/data", "/base/extra/mine"] if base else [str(gpuvet.folder / "out")] * 2)

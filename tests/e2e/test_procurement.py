@@ -75,6 +75,13 @@ def test_the_terminal_and_the_page_say_what_was_skipped_and_whose_score_it_is(gp
         assert all(part in text for part in ("124.50", TWO_NODES, "synthetic", "CUDA graphs", "until the rate is"))
 
 
+def test_a_stall_counts_by_its_time_and_not_as_one_step_among_many(suite):
+    # Steps of one item: nine of 0.1 s and a stall of 1.1 s make two windows, of 0.5 s and of 1.5 s.
+    suite.report("dlrm", [10] * 9 + [1 / 1.1], [], step_ms=200)
+    table = json.loads(suite.run("--select", "dlrm", "--json").stdout)["score"]
+    assert table["score"] == pytest.approx((5 / 0.5 + 5 / 1.5) / 2)
+
+
 def test_a_job_fails_whole_with_any_of_its_ranks(suite):
     script = "dlrm.parameters.script=hello ready filed 1@crash end"
     done = suite.run(*SOME, "--json", "--override", script)

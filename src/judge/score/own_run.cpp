@@ -102,6 +102,28 @@ void add_rates(Process& process, const std::string& device, const Figures& figur
   if (!rates.empty()) process.rates[device].insert(process.rates[device].end(), rates.begin(), rates.end());
 }
 
+/// A workload's rate has a sample for each step, and milabench's one for each second. The mean of steps' rates would
+/// hide a stall, which a window's items over its time does not.
+Figure in_windows(Figure rate, const JobResult& result) {
+  constexpr double window_ms = 1000;
+  const auto step = std::ranges::find_if(
+      result.figures, [&](const Figure& figure) { return figure.metric == "step_time" && figure.run == rate.run; });
+  const std::size_t steps = rate.samples.size();
+  if (step == result.figures.end() || steps == 0 || !(std::ranges::min(rate.samples) > 0)) return rate;
+  const auto all = static_cast<double>(steps);
+  const auto count = static_cast<std::size_t>(std::clamp(all * step->value / window_ms, 1.0, all));
+  std::vector<double> windows;
+  for (std::size_t window = 0; window < count; ++window) {
+    const std::size_t first = window * steps / count;
+    const std::size_t end = (window + 1) * steps / count;
+    double time = 0;
+    for (std::size_t index = first; index < end; ++index) time += 1 / rate.samples[index];
+    windows.push_back(static_cast<double>(end - first) / time);
+  }
+  rate.samples = std::move(windows);
+  return rate;
+}
+
 void name_rate(Process& process, const Figures& figures, Kind kind) {
   const Figure& first = *figures.begin()->second;
   process.metric = figures.size() == 1 ? first.metric : fmt::format("geometric mean of {} figures", figures.size());
@@ -124,7 +146,8 @@ Process process_of(const JobResult& result, Kind kind, const machine::Inventory&
     chosen[{device_of(figure, result.job, inventory), figure.run}][figure.metric] = &figure;
   }
   for (const auto& [where, figures] : chosen) {
-    add_rates(process, where.first, figures, kind);
+    const Figure pooled = is_ours ? in_windows(*figures.begin()->second, result) : Figure{};
+    add_rates(process, where.first, is_ours ? Figures{{pooled.metric, &pooled}} : figures, kind);
     for (const auto& [metric, figure] : figures) {
       const auto watts = figure->telemetry.median_of(&GpuReading::power_w);
       if (watts) process.gpus[where.first].watts.push_back(*watts);

@@ -109,7 +109,7 @@ void add_totals(Table& table) {
     table.score_counting_skipped = overall_score(terms, table.formula);
     table.notes.push_back(
         fmt::format("the skipped weight of {:g} is left out, as at the end of `milabench run`; counted, as by "
-                    "`milabench report --config`, it lowers the Score to {:.2f}",
+                    "`milabench report --config`, it makes the Score {:.2f}",
                     uncounted, table.score_counting_skipped.value_or(0)));
   } else if (std::ranges::any_of(table.skipped, [](const Skipped& one) { return one.weight == 0; })) {
     table.notes.emplace_back("a skipped benchmark with no weight is left out of the Score; --config gives it one");

@@ -21,7 +21,7 @@ inline constexpr std::string_view not_milabenchs_score =
 inline constexpr std::array<std::string_view, 3> method_differences{
     "the data is synthetic and already on the GPU, so no loader, disk or host copy is timed",
     "the engine is C++ with CUDA graphs and fused kernels, and not PyTorch in Python",
-    "steps are timed until the rate is steady, and not for a fixed number of 1 s windows"};
+    "steps are timed until the rate is steady, and not for 30 or 60 seconds"};
 
 /// With `weights`, a benchmark that they name and that did not run is listed as skipped, and lowers the Score.
 /// Throws InputError if it would pool our own workloads with figures of another method.

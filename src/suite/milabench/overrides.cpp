@@ -70,7 +70,6 @@ Node read_override(const std::string& text, const std::string& name, const Node&
   const bool is_file = fs::is_regular_file(text, unknown);
   if (!is_file && is_dotted(text)) return read_dotted(text, "--override " + printable(text, 200), benchmarks, problems);
   const auto place_of_line = [&](int line) { return fmt::format("{}:{}", is_file ? text : name, line); };
-  // The shell leaves a file's byte order mark in "$(cat FILE)", and libfyaml reads past it.
   Node document = read_tagged(is_file ? read_user_text(text, 4 * mib) : text, place_of_line, problems);
   if (!document.is_mapping()) {
     fail_at(document.place,

@@ -17,6 +17,21 @@ bool has_text(const Node& mapping, std::string_view key, std::string_view text) 
   return member != nullptr && member->text == text;
 }
 
+bool needs(const Node& entry, std::string_view what) {
+  const Node* where = entry.given("where");
+  return where != nullptr && std::ranges::count(suite::items_of(*where), what, &Node::text) > 0;
+}
+
+/// Adds a word to the entry's `where`, or takes it away.
+void set_need(Change& change, const std::string& what, bool is_needed, const std::string& place) {
+  std::vector<Node> all;
+  if (const Node* where = (change.result.find("where") != nullptr ? change.result : change.entry).given("where")) {
+    std::ranges::remove_copy(suite::items_of(*where), std::back_inserter(all), what, &Node::text);
+  }
+  if (is_needed) all.push_back(word_at(what, place));
+  put(change.result, "where", list_at(std::move(all), place));
+}
+
 void take_plan(Change& change, const Node& plan) {
   constexpr std::int64_t most_jobs = 1024;
   for (const Node& member : suite::members_of(plan)) change.takes(member, member.key == "method" || member.key == "n");
@@ -52,7 +67,7 @@ void span_machines(Change& change, std::int64_t machines, const std::string& pla
     put(pattern, "type", word_at("k-batch", place));
     put(pattern, "batch", word_at(std::to_string(machines), place));
   }
-  put(change.result, "where", word_at(machines > 1 ? "nodes" : "anywhere", place));
+  set_need(change, "nodes", machines > 1, place);
   change.alters_work = true;
 }
 
@@ -85,8 +100,8 @@ void leave_to_plan(Change& change, const Requirement& requirement, const Node& e
   const bool is_of_nodes = requirement.name == "nodes";
   if ((is_of_nodes || requirement.name == "gpu['count']") && requirement.relation.starts_with('>')) {
     if (requirement.holds_for(is_of_nodes ? static_cast<double>(machines) : 1)) return;
-    if (requirement.holds_for(2) && machines == 1) {
-      put(change.result, "where", word_at(is_of_nodes ? "nodes" : "gpus", expression.place));
+    if (requirement.holds_for(2)) {
+      set_need(change, is_of_nodes ? "nodes" : "gpus", true, expression.place);
       return;
     }
   }
@@ -97,7 +112,7 @@ void leave_to_plan(Change& change, const Requirement& requirement, const Node& e
 }  // namespace
 
 std::int64_t machines_of(const Node& entry) {
-  if (!has_text(entry, "where", "nodes")) return 1;
+  if (!needs(entry, "nodes")) return 1;
   const Node* modes = entry.given("modes");
   const Node* pattern =
       modes != nullptr && !modes->children.empty() ? modes->children.front().given("pattern") : nullptr;
