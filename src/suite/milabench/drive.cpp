@@ -77,6 +77,7 @@ class Driver {
 
     const Node overrides = read_overrides(options_, *benchmarks, problems_);
     std::vector<Candidate> candidates;
+    candidates.reserve(benchmarks->children.size());
     for (const Node& entry : benchmarks->children) {
       candidates.push_back(
           {&entry, resolved_settings(overrides, entry, problems_), std::ranges::count(enabled, &entry) > 0});

@@ -52,9 +52,9 @@ Node read_dotted(const std::string& text, const std::string& place, const Node& 
     fail_at(place, "an override is entry.key=value, such as resnet50.argv.--batch-size=32");
   }
   Node node = read_tagged(text.substr(equals + 1), [&](int) { return std::string(place); }, problems);
-  for (auto key = keys.rbegin(); key != keys.rend(); ++key) {
+  for (; !keys.empty(); keys.pop_back()) {
     Node mapping = mapping_at(place);
-    put(mapping, *key, std::move(node));
+    put(mapping, keys.back(), std::move(node));
     node = std::move(mapping);
   }
   return node;

@@ -77,8 +77,8 @@ struct Requirement {
   double number = 0;
 
   bool holds_for(double value) const {
-    const bool is_met = (relation.find('>') == 0 && value > number) || (relation.find('<') == 0 && value < number) ||
-                        (relation.ends_with('=') && value == number);
+    const bool is_met = (relation.starts_with('>') && value > number) ||
+                        (relation.starts_with('<') && value < number) || (relation.ends_with('=') && value == number);
     return relation == "!=" ? value != number : is_met;
   }
 };
