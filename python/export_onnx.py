@@ -98,6 +98,8 @@ def trace(name: str, length: int, path: Path) -> None:
     import torch
 
     torch.manual_seed(0)
+    # ONNX has no operator for the fused attention that ViT would take.
+    torch.backends.mha.set_fastpath_enabled(False)
     with torch.no_grad():
         network, sample = sequence_model(name, length) if name in ("lstm", *BERTS, *GPTS) else image_model(name)
         # The tracing exporter is several times as fast as the newer one, and is the one that SuperBench uses.
@@ -111,6 +113,15 @@ def trace(name: str, length: int, path: Path) -> None:
             output_names=["output"],
             dynamic_axes={"input": {0: "batch"}, "output": {0: "batch"}},
         )
+
+
+def drop_idle_casts(graph: Any) -> None:
+    """GPT-2 casts floats to floats, and ONNX Runtime's CPU provider cannot load such a cast in FP16."""
+    types = {value.name: value.type.tensor_type.elem_type for value in graph.value_info}
+    for node in graph.node:
+        if node.op_type == "Cast" and types.get(node.input[0]) == node.attribute[0].i:
+            node.op_type = "Identity"
+            del node.attribute[:]
 
 
 def export(name: str, path: Path, precision: str, batch_size: int, length: int) -> None:
@@ -134,13 +145,18 @@ def export(name: str, path: Path, precision: str, batch_size: int, length: int) 
             onnx.shape_inference.infer_shapes_path(traced)
         model = onnx.load(traced)
     if precision == "float16":
+        drop_idle_casts(model.graph)
         model = float16.convert_float_to_float16(model, disable_shape_infer=True)
     del model.graph.value_info[:]
     for value in (*model.graph.input, *model.graph.output):
         value.type.tensor_type.shape.dim[0].dim_value = batch_size
-    onnx.save(model, path, save_as_external_data=is_large, location=f"{path.name}.data")
-    # A cache must not keep a file that a power cut has left short.
-    for written in path.parent.glob(f"{path.name}*"):
+    # onnx appends to this file, and makes it readable only by its owner.
+    weights = path.with_name(f"{path.name}.data")
+    weights.unlink(missing_ok=True)
+    onnx.save(model, path, save_as_external_data=is_large, location=weights.name)
+    for written in filter(Path.exists, (path, weights)):
+        written.chmod(path.stat().st_mode)
+        # A cache must not keep a file that a power cut has left short.
         with written.open("rb") as file:
             os.fsync(file.fileno())
 

@@ -89,7 +89,7 @@ def test_a_broken_file_or_an_output_that_cannot_be_repeated_costs_only_its_own_m
     assert random.startswith("file_noise: the output 'y' differs by")
     assert "cpu_file_my_net_time" in outcome.metrics
 
-    unchecked = infer(tmp_path, "--no_gpu", "--onnx_models", noise, "--skip_check")
+    unchecked = infer(tmp_path, "--no_gpu", "--pytorch_models", noise, "--skip_check")
     assert unchecked.exit_code == 0
     assert "was not checked" in unchecked.messages("note")
 
@@ -100,6 +100,13 @@ def test_a_gpu_machine_never_falls_back_to_its_cpu(tmp_path, product):
     assert (outcome.exit_code, outcome.metrics["return_code"]) == (3, 31), outcome.output
     assert not any(name.endswith("_time") for name in outcome.metrics)
     assert "has no CUDA provider; install onnxruntime-gpu" in outcome.messages("problem")
+
+    entry = {"enable": True, "modes": [{"name": "local"}]}
+    entries = {"ort-inference": entry | {"optional": True}, "command": entry | {"parameters": {"command": "exit 0"}}}
+    (tmp_path / "suite.yaml").write_text(json.dumps({"superbench": {"benchmarks": entries}}))
+    left_out = gpuvet(tmp_path, "run", "-c", "suite.yaml", **machine.environment(VIRTUAL_ENV=sys.prefix))
+    assert left_out.returncode == 0, left_out.stdout
+    assert "this ONNX Runtime has no CUDA provider" in left_out.stdout + left_out.stderr
 
 
 def test_what_is_missing_is_named(tmp_path):
@@ -146,7 +153,7 @@ def helper():
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     ("name", "precision", "allowed"),
-    [("mobilenet_v2", "float16", 0.01), ("bert-tiny", "int8", 0.05), ("gpt2-tiny", "float32", 1e-4)],
+    [("resnet18", "float32", 1e-4), ("bert-tiny", "int8", 0.05), ("gpt2-tiny", "float16", 0.01)],
 )
 def test_an_export_answers_as_pytorch_does_at_the_batch_size_asked_for(helper, tmp_path, name, precision, allowed):
     helper["export"](name, tmp_path / "model.onnx", precision, 3, 7)
@@ -159,8 +166,8 @@ def test_an_export_answers_as_pytorch_does_at_the_batch_size_asked_for(helper, t
             outputs = network["body"](sample)
             expected = network["head"](outputs.pooler_output if "bert" in name else outputs.last_hidden_state)
         else:
-            network, sample = helper["image_model"](name)[0], torch.randn(3, 3, 224, 224).half()
-            expected = network(sample.float())
+            network, sample = helper["image_model"](name)[0], torch.randn(3, 3, 224, 224)
+            expected = network(sample)
     assert session.get_inputs()[0].shape == list(sample.shape)
     (output,) = session.run(["output"], {"input": sample.numpy()})
     assert np.linalg.norm(output - expected.numpy()) < allowed * np.linalg.norm(expected.numpy())

@@ -49,6 +49,7 @@ std::vector<int> read_sizes(const Call& call, const char* key, std::size_t axes)
 Layout read_layout(const Call& call, const char* sizes_key, const char* strides_key, std::size_t axes) {
   Layout layout{read_sizes(call, sizes_key, axes), call.integers(strides_key, axes, 1)};
   std::vector<std::pair<int, int>> by_stride;
+  by_stride.reserve(axes);
   for (std::size_t axis = 0; axis < axes; ++axis) by_stride.emplace_back(layout.strides[axis], layout.sizes[axis]);
   std::ranges::sort(by_stride);
   double extent = 1;

@@ -16,9 +16,10 @@
 namespace gpuvet::ort {
 namespace {
 
-/// FP16, TF32 and another rounding of int8 move our exports' outputs by up to a few hundredths, and a wrong output
-/// is off by about 1.
+/// FP16 moves our exports' outputs by some thousandths, and a wrong output is off by about 1.
 constexpr double allowed_difference = 0.1;
+/// Quantizing moves DenseNet-201's by 0.08, and another provider may round each activation the other way.
+constexpr double allowed_quantized_difference = 0.3;
 
 /// For the profile, which ONNX Runtime gives only as a file.
 class ScratchFolder {
@@ -76,7 +77,7 @@ void judge_outputs(sdk::Job& job, const Model& model, const Outputs& outputs, co
     has_numbers = has_numbers || std::ranges::any_of(values, [](double value) { return std::isfinite(value); });
     const double difference = relative_difference(outputs.at(name), values);
     fmt::print("{}: the output '{}' differs by {:.2g}\n", model.stem, printable(name), difference);
-    if (difference <= allowed_difference) continue;
+    if (difference <= (model.is_quantized ? allowed_quantized_difference : allowed_difference)) continue;
     const std::string fault = fmt::format(
         "the output '{}' differs {} from that of the unoptimised model on the CPU", printable(name),
         std::isfinite(difference) ? fmt::format("by {:.0f}%", 100 * difference) : "in size or in what is finite");

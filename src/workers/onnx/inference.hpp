@@ -13,6 +13,7 @@ struct Model {
   fs::path file;
   /// One of our exports, which take any token below 128 and are known to keep rounding errors small.
   bool is_ours = false;
+  bool is_quantized = false;
 };
 
 /// Times the model, says where it ran, and checks its output unless the job has `skip_check`. Throws sdk::JobError.

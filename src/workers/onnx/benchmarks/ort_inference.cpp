@@ -44,17 +44,22 @@ int threads_for(const sdk::Job& job) {
   return job.find<int>("num_threads").value_or(std::cmp_less(share, std::thread::hardware_concurrency()) ? share : 0);
 }
 
+/// As tensorrt-inference takes them.
+bool names_file(const std::string& model) { return model.ends_with(".onnx"); }
+
 std::vector<ort::Model> own_models(const sdk::Job& job) {
+  std::vector<std::string> files = job.texts("onnx_models");
+  std::ranges::copy_if(job.texts("pytorch_models"), std::back_inserter(files), names_file);
   std::vector<ort::Model> models;
   std::set<std::string> stems;
-  for (const fs::path file : job.texts("onnx_models")) {
+  for (const fs::path file : files) {
     if (std::error_code error; !fs::is_regular_file(file, error)) {
-      throw InputError(fmt::format("onnx_models: there is no file {}", printable(file.string())));
+      throw InputError(fmt::format("there is no file {}", printable(file.string())));
     }
     std::string stem = "file_" + file.stem().string();
     std::ranges::replace_if(stem, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '.'; }, '_');
     if (!stems.insert(stem).second) {
-      throw InputError(fmt::format("onnx_models: two files would both be reported as {}; rename or link one", stem));
+      throw InputError(fmt::format("two files would both be reported as {}; rename or link one", stem));
     }
     models.push_back({.stem = stem, .file = file});
   }
@@ -64,9 +69,9 @@ std::vector<ort::Model> own_models(const sdk::Job& job) {
 std::vector<std::string> named_models(const sdk::Job& job) {
   std::vector<std::string> names;
   for (const std::string& name : job.texts("pytorch_models")) {
-    if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+    if (!names_file(name) && std::ranges::find(names, name) == names.end()) names.push_back(name);
   }
-  if (!names.empty() || !job.texts("onnx_models").empty()) return names;
+  if (!job.texts("pytorch_models").empty() || !job.texts("onnx_models").empty()) return names;
   return {"resnet50", "resnet101", "resnet152", "densenet169", "densenet201", "vgg11", "vgg13", "vgg16", "vgg19"};
 }
 
@@ -87,7 +92,8 @@ void run(sdk::Job& job) {
     job.attempt(name, [&] {
       exports.push_back({.stem = fmt::format("{}_{}", replace_all(precision, "float", "fp"), name),
                          .file = tools::exported_model(job, {name, precision, sizes.batch_size, sizes.seq_length}),
-                         .is_ours = true});
+                         .is_ours = true,
+                         .is_quantized = precision == "int8"});
     });
   }
   for (const ort::Model& model : exports) {
@@ -104,9 +110,9 @@ sdk::Benchmark ort_inference() {
   namespace parameter = sdk::parameter;
   auto names =
       parameter::texts("pytorch_models", {}, {},
-                       "Names of torchvision's classifiers, lstm, bert-* or gpt2-*, where a file goes in "
-                       "`onnx_models`. With neither, ResNet-50 to 152, DenseNet-169 and 201, and VGG-11 to 19.");
-  names.pattern = "[a-z0-9][a-z0-9_-]*";
+                       "Names of torchvision's classifiers, lstm, bert-* or gpt2-*, or .onnx files. With no model here "
+                       "or in `onnx_models`, ResNet-50 to 152, DenseNet-169 and 201, and VGG-11 to 19.");
+  names.pattern = R"([a-z0-9][a-z0-9_-]*|.+\.onnx)";
   auto files = parameter::texts("onnx_models", {}, {}, "ONNX files of your own, which run as they are.");
   files.type = ParameterType::path;
   auto shapes = parameter::texts("input_shapes", {}, {},
