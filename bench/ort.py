@@ -2,8 +2,8 @@
 """ResNet-50 on the CPU in ort-inference, beside ONNX Runtime's Python loop on the same file and release.
 
 Run it with a Python that has onnxruntime, onnx, torch and torchvision. The two take turns, and each turn is a fresh
-session. Both spend nearly all their time in the same kernels, so the target is met unless gpuvet is slower by more
-than the turns' 95% interval.
+session. Both spend nearly all their time in the same kernels, so the target is met if the 95% interval of the speed
+ratio reaches 1 and lies above 0.97. On a noisy machine that takes more turns.
 """
 
 import json
@@ -23,6 +23,7 @@ import numpy
 import onnxruntime
 
 WARMUP_STEPS = 5
+LEAST_RATIO = 0.97
 
 
 def our_ms(gpuvet: Path, folder: Path, batch: int, steps: int, threads: int) -> float:
@@ -52,8 +53,8 @@ def python_ms(model: Path, batch: int, steps: int, threads: int) -> float:
 def main() -> int:
     parser = harness.parser(__doc__)
     parser.add_argument("--batch-size", type=int, default=1)
-    parser.add_argument("--steps", type=int, default=50, help="in each turn")
-    parser.add_argument("--turns", type=int, default=10, choices=range(10, 1001), metavar="10..1000")
+    parser.add_argument("--steps", type=int, default=20, help="in each turn")
+    parser.add_argument("--turns", type=int, default=20, choices=range(10, 1001), metavar="10..1000")
     parser.add_argument("--threads", type=int, default=min(4, len(os.sched_getaffinity(0))))
     arguments = parser.parse_args()
     work = (arguments.batch_size, arguments.steps, arguments.threads)
@@ -77,7 +78,7 @@ def main() -> int:
     table = harness.Table("Case", "gpuvet, ms", "Python, ms", "Speed ratio", "95% interval", "Target")
     case = f"resnet50, batch {work[0]}, {work[2]} threads, ONNX Runtime {onnxruntime.__version__}"
     means = (f"{statistics.geometric_mean(times):.2f}" for times in (ours, theirs))
-    table.row(case, *means, f"{ratio:.3f}", f"{low:.3f} to {high:.3f}", "1", met=high >= 1)
+    table.row(case, *means, f"{ratio:.3f}", f"{low:.3f} to {high:.3f}", "1", met=high >= 1 and low > LEAST_RATIO)
     return 0 if table.all_met else 1
 
 
