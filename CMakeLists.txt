@@ -8,6 +8,7 @@ option(GPUVET_CUDA "Build the GPU workers if a CUDA toolkit is found" ON)
 set(GPUVET_HIP_TARGETS "" CACHE STRING "The AMD GPUs to build the hip worker for, such as gfx90a;gfx942")
 option(GPUVET_ONNX "Build the onnx worker, which needs ONNX Runtime only when it runs" ON)
 set(GPUVET_TORCH "" CACHE PATH "The torch wheel's folder; empty leaves the torch worker out")
+set(GPUVET_CUDA_WORKER_FROM "" CACHE PATH "Another build tree, with an older toolkit, whose cuda worker is installed")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Settings)

@@ -26,3 +26,5 @@ foreach(architecture ${architectures})
 endforeach()
 # The driver compiles this for GPUs newer than the toolkit.
 string(APPEND CMAKE_CUDA_FLAGS " -gencode=arch=compute_80,code=compute_80")
+# Otherwise only PTX is compressed, and machine code is a quarter of the installed tree.
+string(APPEND CMAKE_CUDA_FLAGS " -Xfatbin=-compress-all")
