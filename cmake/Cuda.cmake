@@ -1,5 +1,15 @@
 # Finds a CUDA toolkit and sets GPUVET_HAS_CUDA. Without one, the GPU workers are left out.
 
+# pip has not run scripts/setup, which would have chosen the toolkit.
+if(SKBUILD AND NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/lib/provide-nvcc OUTPUT_VARIABLE nvcc
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  if(nvcc STREQUAL off)
+    return()
+  endif()
+  set(CMAKE_CUDA_COMPILER ${nvcc} CACHE FILEPATH "")
+endif()
+
 include(CheckLanguage)
 check_language(CUDA)
 if(NOT CMAKE_CUDA_COMPILER)

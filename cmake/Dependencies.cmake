@@ -23,7 +23,8 @@ if(GPUVET_CUDA)
 endif()
 
 # Only the header: the library comes with the driver and is loaded at run time.
-find_path(NVML_INCLUDE_DIR nvml.h HINTS ${GPUVET_DEPS}/nvml/include ${CUDAToolkit_INCLUDE_DIRS})
+find_path(NVML_INCLUDE_DIR nvml.h HINTS ${GPUVET_DEPS}/nvml/include ${CUDAToolkit_INCLUDE_DIRS}
+          PATH_SUFFIXES nvidia/cu13/include)
 if(NOT NVML_INCLUDE_DIR)
   message(FATAL_ERROR "nvml.h was not found. Run scripts/setup, or set NVML_INCLUDE_DIR.")
 endif()

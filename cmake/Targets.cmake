@@ -58,14 +58,12 @@ function(gpuvet_program name)
   target_link_options(${name} PRIVATE LINKER:--disable-new-dtags)
   add_custom_command(TARGET ${name} POST_BUILD VERBATIM COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:${name}> -P
                                                                 ${PROJECT_BINARY_DIR}/link_libraries.cmake)
-  install(TARGETS ${name} RUNTIME_DEPENDENCY_SET gpuvet_libraries RUNTIME DESTINATION ${arg_FOLDER})
+  install(TARGETS ${name} RUNTIME DESTINATION ${arg_FOLDER})
 endfunction()
 
-# gpuvet_worker(NAME LINK libraries... [NEEDS sonames...] [SETS names...] [FOLDERS folders...]): gpuvet-NAME with every
-# file of benchmarks/, and its catalogue NAME.json. The files named by SETS each give several benchmarks. FOLDERS hold
-# the libraries that the toolkit lacks. BENCHMARKS are files of another folder. ON_DEMAND is as above.
-function(gpuvet_worker name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg ON_DEMAND "" "LINK;NEEDS;SETS;FOLDERS;BENCHMARKS")
+# gpuvet_worker_sources(NAME VARIABLE [NEEDS, SETS and BENCHMARKS as below]): its benchmarks, and a main that lists them.
+function(gpuvet_worker_sources name variable)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "NEEDS;SETS;BENCHMARKS")
   file(GLOB sources CONFIGURE_DEPENDS benchmarks/*.cpp)
   list(APPEND sources ${arg_BENCHMARKS})
   set(declarations "")
@@ -83,9 +81,17 @@ function(gpuvet_worker name)
   list(TRANSFORM arg_NEEDS REPLACE ".+" "\"\\0\"")
   list(JOIN arg_NEEDS ", " libraries)
   configure_file(${PROJECT_SOURCE_DIR}/cmake/worker_main.cpp.in main.cpp @ONLY)
+  set(${variable} ${CMAKE_CURRENT_BINARY_DIR}/main.cpp ${sources} PARENT_SCOPE)
+endfunction()
 
+# gpuvet_worker(NAME LINK libraries... [NEEDS sonames...] [SETS names...] [FOLDERS folders...]): gpuvet-NAME with every
+# file of benchmarks/, and its catalogue NAME.json. The files named by SETS each give several benchmarks. FOLDERS hold
+# the libraries that the toolkit lacks. BENCHMARKS are files of another folder. ON_DEMAND is as above.
+function(gpuvet_worker name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg ON_DEMAND "" "LINK;NEEDS;SETS;FOLDERS;BENCHMARKS")
+  gpuvet_worker_sources(${name} sources NEEDS ${arg_NEEDS} SETS ${arg_SETS} BENCHMARKS ${arg_BENCHMARKS})
   gpuvet_program(gpuvet-${name} FOLDER ${GPUVET_LIBEXEC} ON_DEMAND ${arg_ON_DEMAND}
-                 SOURCES ${CMAKE_CURRENT_BINARY_DIR}/main.cpp ${sources} LINK gpuvet_sdk ${arg_LINK})
+                 SOURCES ${sources} LINK gpuvet_sdk ${arg_LINK})
   set(catalogue ${PROJECT_BINARY_DIR}/${GPUVET_LIBEXEC}/${name}.json)
   string(JOIN ":" folders ${arg_FOLDERS} ${CUDAToolkit_LIBRARY_DIR} $ENV{LD_LIBRARY_PATH})
   add_custom_command(TARGET gpuvet-${name} POST_BUILD BYPRODUCTS ${catalogue}
@@ -105,7 +111,8 @@ endfunction()
 
 # gpuvet_share(FOLDER): a top-level folder's files, under share/gpuvet/ in both trees.
 function(gpuvet_share folder)
-  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/${folder}/*)
+  file(GLOB files LIST_DIRECTORIES false CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+       ${PROJECT_SOURCE_DIR}/${folder}/*)
   foreach(file ${files})
     configure_file(${PROJECT_SOURCE_DIR}/${file} ${PROJECT_BINARY_DIR}/${GPUVET_SHARE}/${file} COPYONLY)
   endforeach()

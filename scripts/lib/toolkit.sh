@@ -3,6 +3,14 @@
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
+# shellcheck disable=SC2034 # for the scripts that source this file
+{
+  nvml_wheel=nvidia-nvml-dev==13.0.87
+  cuda_wheels=(nvidia-cuda-nvcc==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-runtime==13.0.96
+    nvidia-cuda-cccl==13.0.85 nvidia-cublas==13.1.0.3)
+  torch_wheels=(torch==2.11.0)
+}
+
 # The NVIDIA driver's major version, or nothing on a machine without one.
 driver_version() {
   local file=${GPUVET_SYSROOT:-}/proc/driver/nvidia/version text

@@ -72,6 +72,8 @@ void add_recorded(Folders& folders) {
 }
 
 void add_wheels(Folders& folders, const fs::path& pattern) {
+  // Our own wheel's tree is a Python package, and its extras lie beside it whether or not the environment is active.
+  if (is_file(install_root() / "__init__.py")) add_matches(folders, install_root().parent_path(), pattern);
   Folders prefixes;
   add_variable(prefixes, "VIRTUAL_ENV");
   add_variable(prefixes, "CONDA_PREFIX");
