@@ -98,7 +98,7 @@ configure_portable() {
   PKG_CONFIG_LIBDIR=$libraries/lib/pkgconfig quietly cmake -S "$root" -B "$1" -G Ninja "-DCMAKE_PREFIX_PATH=$libraries" \
     "-DCMAKE_C_COMPILER=$compiler_prefix-gcc" "-DCMAKE_CXX_COMPILER=$compiler_prefix-g++" \
     "-DCMAKE_CUDA_COMPILER=$2" "-DCMAKE_CUDA_HOST_COMPILER=$compiler_prefix-g++" \
-    "-DCMAKE_CXX_FLAGS=-pthread -fmacro-prefix-map=$libraries/=" "-DCMAKE_CXX_STANDARD_LIBRARIES=-ldl -lrt" \
+    "-DCMAKE_CXX_FLAGS=-pthread -fmacro-prefix-map=$libraries/=" "-DCMAKE_CXX_STANDARD_LIBRARIES=-ldl -lrt -liconv" \
     "-DCMAKE_EXE_LINKER_FLAGS=-L$libraries/lib -Wl,-rpath-link,$libraries/lib" "${@:3}" ||
     die "CMake could not configure $1"
 }
