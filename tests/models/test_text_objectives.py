@@ -205,6 +205,8 @@ def test_whispers_captured_step_under_autocast_trains_as_the_eager_one(probe, tm
     small_whisper(tmp_path)
     steps = torch.randn(7, 3, 16, 40), torch.randint(5, (7, 3))
     options = {"optimizer": "sgd", "learning_rate": 1e-4, "config": {"seq_len": 40}}
+    # Both are scaled, so that both leave out the steps that overflow.
+    options |= {"device": "cuda:0", "precision": "amp_float16"}
     eager = probe.train("whisper-tiny", tmp_path, *steps, **options)
-    options |= {"device": "cuda:0", "engine": "graph", "precision": "amp_float16"}
+    options |= {"engine": "graph"}
     assert distance(probe.train("whisper-tiny", tmp_path, *steps, **options)["losses"], eager["losses"]) < 1e-2
