@@ -85,8 +85,9 @@ install_portable_toolchain() {
     cuda-cudart-static=12.8
   # The libraries look for settings and plug-ins under their prefix. /etc is root's on every machine, and gives OpenSSL the
   # machine's certificates. This build of libxml2, which hwloc needs, is the one without ICU's 30 MB.
+  # The header of libfyaml 0.9.6 is not valid C++.
   conda_environment "$libraries" finish_libraries --relocate-prefix /etc cli11=2.3.2 cpp-httplib=0.18.7 expat=2.8 fmt=9.1 \
-    libfyaml=0.9.6 libhwloc=2.13 libjpeg-turbo=3.2 libpng=1.6 libsentencepiece=0.1.96 libutf8proc=2.11 \
+    libfyaml==0.9 libhwloc=2.13 libjpeg-turbo=3.2 libpng=1.6 libsentencepiece=0.1.96 libutf8proc=2.11 \
     'libxml2-16=2.15.4=hbdfff7e*' nlohmann_json=3.11.2 openssl=3.5 pcre2=10.47 simdjson=3.10 zlib=1.3
 }
 
