@@ -1,6 +1,7 @@
 """Fixtures for the end-to-end tests, which run the built program as a user would."""
 
 import contextlib
+import importlib
 import os
 import shutil
 import subprocess
@@ -67,6 +68,33 @@ def build_dir():
 def shared_dir():
     """For tests marked `needs_shared`."""
     return SHARED
+
+
+@pytest.fixture
+def api(build_dir, monkeypatch):
+    """The Python package, set to call the built program."""
+    monkeypatch.syspath_prepend(REPOSITORY / "python")
+    monkeypatch.setenv("GPUVET_PROGRAM", str(build_dir / "bin" / "gpuvet"))
+    return importlib.import_module("gpuvet")
+
+
+@pytest.fixture(scope="session")
+def comma_locale(tmp_path_factory):
+    """Made here, since few machines have one installed."""
+    folder = tmp_path_factory.mktemp("locale")
+    (folder / "ascii").write_text(
+        "CHARMAP\n" + "".join(f"<U{code:04X}> \\x{code:02x}\n" for code in range(128)) + "END CHARMAP\n"
+    )
+    (folder / "source").write_text('LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3\nEND LC_NUMERIC\n')
+    subprocess.run(
+        ["localedef", "-c", "-f", "./ascii", "-i", "./source", "./comma"],
+        cwd=folder,
+        capture_output=True,
+        check=False,
+    )
+    variables = {"LOCPATH": str(folder), "LC_ALL": "comma"}
+    assert subprocess.check_output(["/usr/bin/printf", "%.1f", "2"], env=variables) == b"2,0"
+    return variables
 
 
 @pytest.fixture
