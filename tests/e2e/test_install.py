@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -70,6 +71,18 @@ def test_it_names_no_folder_of_the_build_machine(files, build_dir):
             dynamic = subprocess.run(["readelf", "-d", path], capture_output=True, text=True, check=True).stdout
             for search_path in re.findall(r"\(R(?:UN)?PATH\).*\[(.*)\]", dynamic):
                 assert all(entry.startswith("$ORIGIN") for entry in search_path.split(":")), path.name
+
+
+@pytest.mark.skipif(not shutil.which("dpkg-query"), reason="the licences are taken from Debian's packages")
+def test_it_has_our_licence_and_those_of_the_libraries_that_it_brings(tree):
+    assert "Apache License" in (tree / "share/doc/gpuvet/LICENSE").read_text()
+    packages = " ".join(path.parent.name for path in tree.glob("share/doc/gpuvet/licenses/*/copyright"))
+    for library in ("hwloc", "fyaml", "fmt", "ssl", "xlsxwriter", "zlib", "cli11", "nlohmann"):
+        assert library in packages
+
+
+def test_it_holds_no_link_which_a_wheel_could_not(tree):
+    assert [path for path in tree.rglob("*") if path.is_symlink()] == []
 
 
 def test_it_holds_no_fake_and_no_test(files):

@@ -175,7 +175,7 @@ def test_without_cuda_13_libtorch_is_not_fetched(calls_of):
 @pytest.mark.parametrize(
     ("arguments", "runs"),
     [
-        ([], ["venv tests/e2e tests/gpu", "torch tests/models"]),
+        ([], ["venv tests/e2e tests/gpu tests/packages", "torch tests/models"]),
         (["-k", "x", "./tests/models::y"], ["torch ./tests/models::y -k x"]),
         (["tests/e2e"], ["venv tests/e2e"]),
     ],

@@ -113,6 +113,19 @@ def bare(build_dir, tmp_path):
     return runner
 
 
+@pytest.mark.parametrize("is_package", [True, False])
+def test_a_wheel_finds_its_extras_in_an_environment_that_is_not_active(bare, is_package):
+    packages = stage_torch(bare.folder / "env", "2.11.0+cu130")
+    tree = (bare.folder / "tree").rename(packages / "gpuvet")
+    bare.program = tree / "bin/gpuvet"
+    if is_package:
+        (tree / "__init__.py").touch()
+    bare("benchmark", "run", "act", "--script", *["hello", "tell", "figure", "end"], "--output-dir", "out")
+    assert (
+        any(str(packages / "torch/lib") in path.read_text() for path in bare.folder.rglob("events.jsonl")) == is_package
+    )
+
+
 def test_the_right_libtorch_goes_before_a_wrong_one_and_its_release_is_recorded(bare):
     wrong = stage_torch(bare.folder / "old", "2.10.0+cu130") / "torch/lib"
     right = stage_torch(bare.folder / "new", "2.11.0+cu130")
