@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <set>
 #include <system_error>
 
@@ -32,6 +33,25 @@ bool is_one_of_joined_execs(const results::RunRecord& record) {
 
 bool can_be_resumed(const results::RunRecord& record) {
   return !is_check(record) && !is_one_of_joined_execs(record) && record.command != results::sweep_command;
+}
+
+std::string advice_to_resume(const fs::path& root) {
+  return "finish it with: gpuvet run --resume " + shell_quote(root.string());
+}
+
+/// Runs `work`, and says how to go on if that finds the disk full.
+template <class Work>
+auto while_there_is_room(const Console& console, Recorder& recorder, const Session& session, const Work& work) {
+  try {
+    return work();
+  } catch (const std::system_error& error) {
+    const int code = error.code().value();
+    if ((code == ENOSPC || code == EDQUOT) && can_be_resumed(session.record())) {
+      recorder.clear_display();
+      console.warn("the run stopped for lack of room; make some, and " + advice_to_resume(session.folder()));
+    }
+    throw;
+  }
 }
 
 void require_resumable(const results::RunRecord& record, const fs::path& root) {
@@ -231,14 +251,19 @@ void Session::launch(const Round& round, std::optional<Clock::time_point> deadli
     console_.warn(message);
   };
   Witnessed listener(*recorder_, witness);
-  supervise_monitored(round, node, deadline, *interrupts_, listener, run_.record.options.value("monitor", Json()),
-                      {append, warn});
+  while_there_is_room(console_, *recorder_, *this, [&] {
+    supervise_monitored(round, node, deadline, *interrupts_, listener, run_.record.options.value("monitor", Json()),
+                        {append, warn});
+  });
 }
 
 judge::Verdict Session::finish(const Judge& judge) {
-  write_results();
-  judge::Verdict verdict = judge(run_.node);
-  close("verdict.json", to_json(verdict), fmt::format("verdict: {}", to_string(verdict.outcome())));
+  judge::Verdict verdict = while_there_is_room(console_, *recorder_, *this, [&] {
+    write_results();
+    judge::Verdict reached = judge(run_.node);
+    close("verdict.json", to_json(reached), fmt::format("verdict: {}", to_string(reached.outcome())));
+    return reached;
+  });
   write_page(verdict);
   return verdict;
 }
@@ -268,7 +293,7 @@ void Session::close(const std::string& file_name, const Json& conclusion, const 
   results::write_record(folder(), run_.record);
   recorder_->log(last_message);
   if (stopped_by_ && can_be_resumed(run_.record)) {
-    console_.warn("the run was interrupted; finish it with: gpuvet run --resume " + shell_quote(folder().string()));
+    console_.warn("the run was interrupted; " + advice_to_resume(folder()));
   }
   interrupts_.reset();  // All is on disk, and printing can block.
 }

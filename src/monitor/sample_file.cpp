@@ -14,6 +14,7 @@
 
 #include "base/error.hpp"
 #include "monitor/rows.hpp"
+#include "results/append_whole.hpp"
 
 namespace gpuvet::monitor {
 namespace {
@@ -74,19 +75,7 @@ void SampleFile::flush() {
   is_on_disk_ ? write_to_disk() : write_to_stream();
 }
 
-void SampleFile::write_to_disk() {
-  const std::string rows = std::exchange(unwritten_, {});
-  const ssize_t first = ::write(file_.get(), rows.data(), rows.size());
-  const std::size_t written = first < 0 ? 0 : static_cast<std::size_t>(first);
-  if (written == rows.size()) return;
-  const off_t start = ::lseek(file_.get(), 0, SEEK_CUR) - static_cast<off_t>(written);
-  try {
-    write_all(file_.get(), std::string_view(rows).substr(written), name_);
-  } catch (const std::system_error&) {
-    if (written > 0 && ::ftruncate(file_.get(), start) != 0) throw_errno("cannot write the whole last row of " + name_);
-    throw;
-  }
-}
+void SampleFile::write_to_disk() { results::append_whole(file_.get(), std::exchange(unwritten_, {}), name_); }
 
 // The descriptor may be shared with other programs, so it cannot be made non-blocking. A pipe that has any room takes
 // PIPE_BUF bytes at once.

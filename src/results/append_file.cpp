@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "results/append_whole.hpp"
 
 namespace gpuvet::results {
 
@@ -18,6 +19,6 @@ AppendFile::AppendFile(fs::path path) : path_(std::move(path)) {
   file_ = Descriptor(number);
 }
 
-void AppendFile::append(std::string_view bytes) const { write_all(file_.get(), bytes, path_.native()); }
+void AppendFile::append(std::string_view bytes) const { append_whole(file_.get(), bytes, path_.native()); }
 
 }  // namespace gpuvet::results

@@ -11,6 +11,7 @@
 #include <set>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -67,10 +68,25 @@ std::optional<fs::path> set_earlier_run_aside(const fs::path& root, const RunRec
   if (is_present(root / "nodes")) names.merge(top_level_names(false, true));
   names.insert("sb-exec.log");
   fs::path aside = create_numbered((root / "previous").string(), 1);
-  for (const std::string& name : names) {
+  // The record goes last: without it, what a kill left behind would be taken for the user's own files.
+  std::vector<std::string> in_order(names.begin(), names.end());
+  std::ranges::stable_partition(in_order, [](const std::string& name) { return name != "run.json"; });
+  for (const std::string& name : in_order) {
     if (is_present(root / name)) fs::rename(root / name, aside / name);
   }
   return aside;
+}
+
+/// Those of files that were being written when the run was killed. They do no harm, so neither does a failure here.
+void remove_drafts(const fs::path& root) {
+  std::error_code error;
+  std::error_code ignored;
+  for (fs::recursive_directory_iterator entry(root, error); !error && entry != end(entry); entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (name.starts_with('.') && name.ends_with(".partial") && entry->is_regular_file(ignored)) {
+      fs::remove(entry->path(), ignored);
+    }
+  }
 }
 
 [[noreturn]] void throw_unwritable(const fs::path& root, const std::system_error& error) {
@@ -119,7 +135,9 @@ RunFolder RunFolder::create(const std::optional<fs::path>& wanted, const RunReco
 RunFolder RunFolder::open(const fs::path& root) {
   read_record(root);  // So that no lock file is left in a folder that is not a run's.
   try {
-    return RunFolder(root);
+    RunFolder folder(root);
+    remove_drafts(root);
+    return folder;
   } catch (const std::system_error& error) {
     throw InputError(error.what());
   }

@@ -72,6 +72,7 @@ class Workbook {
 
   void check(lxw_error error) const {
     if (error == LXW_NO_ERROR) return;
+    check_space();
     throw std::runtime_error(fmt::format("cannot write the workbook in {}: {}", folder_, lxw_strerror(error)));
   }
 
