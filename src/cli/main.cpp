@@ -10,6 +10,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/session.hpp"
+#include "cli/usage.hpp"
 #include "cli/verdict_format.hpp"
 #include "machine/vendor.hpp"
 
@@ -76,7 +77,12 @@ int dispatch(std::vector<std::string> arguments) {
     const CommandSpec root{.name = "gpuvet",
                            .summary = "Tells whether GPU machines are healthy, and how fast they are.",
                            .subcommands = {check_spec(), run_spec(), exec_spec(), deploy_spec(), benchmark_spec(), node,
-                                           result, partition, version_spec()}};
+                                           result, partition, version_spec(), completion_spec()}};
+    if (!arguments.empty() && (arguments.front() == "__complete" || arguments.front() == "__manual")) {
+      print(arguments.front() == "__manual" ? manual_page(root)
+                                            : completions(root, {arguments.begin() + 1, arguments.end()}));
+      return static_cast<int>(ExitCode::ok);
+    }
     if (!arguments.empty() && arguments.front() == "--version") arguments.front() = "version";
     const auto parsed = parse_arguments(root, arguments, flags);
     if (const auto* command = std::get_if<const CommandSpec*>(&parsed)) return (*command)->run(console());
@@ -86,6 +92,9 @@ int dispatch(std::vector<std::string> arguments) {
     return fail(error.what(), static_cast<int>(ExitCode::bad_input));
   } catch (const Interrupted& stop) {
     return fail(stop.what(), signal_exit_code(stop.signal()));
+  } catch (const std::bad_alloc&) {
+    return fail("out of memory; allow gpuvet more, or give it fewer nodes or results at a time",
+                static_cast<int>(ExitCode::incomplete));
   } catch (const std::exception& error) {
     return fail(error.what(), static_cast<int>(ExitCode::incomplete));
   }

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/command_spec.hpp"
+#include "cli/usage.hpp"
 
 namespace gpuvet::cli {
 namespace {
@@ -74,13 +75,31 @@ std::vector<std::string> subcommand_names(const CommandSpec& command) {
   return names;
 }
 
+/// Adds the commands below `parent` that have the option, as they are typed.
+void add_takers(const CLI::App& parent, const std::string& path, const std::string& option,
+                std::vector<std::string>& takers) {
+  for (const CLI::App* command : parent.get_subcommands([](const CLI::App*) { return true; })) {
+    if (command->get_option_no_throw(option) != nullptr) takers.push_back(path + command->get_name());
+    add_takers(*command, path + command->get_name() + ' ', option, takers);
+  }
+}
+
 [[noreturn]] void refuse(const CLI::App& app, const CommandSpec& command, const std::string& word) {
   if (word.size() > 1 && word.starts_with('-')) {
+    const std::string name = word.substr(0, word.find('='));
+    const CLI::App* root = &app;
+    while (root->get_parent() != nullptr) root = root->get_parent();
+    std::vector<std::string> takers;
+    add_takers(*root, "", name, takers);
+    if (!takers.empty()) {
+      throw InputError(
+          fmt::format("unknown option '{}' for {}; it belongs to: {}", name, command.name, join(takers, ", ")));
+    }
     std::vector<std::string> flags;
     for (const CLI::Option* option : app.get_options()) {
-      for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
+      for (const std::string& known : option->get_lnames()) flags.push_back("--" + known);
     }
-    throw InputError(unknown_name("option", word.substr(0, word.find('=')), flags));
+    throw InputError(unknown_name("option", name, flags));
   }
   if (!command.subcommands.empty()) throw InputError(unknown_name("command", word, subcommand_names(command)));
   throw InputError(fmt::format("unexpected argument '{}'; {}", printable(word),
@@ -134,10 +153,27 @@ const CommandSpec* chosen(const CLI::App& app, const CommandSpec& command) {
 
 }  // namespace
 
+std::vector<Option> common_options() {
+  CLI::App app;
+  CommonFlags unused;
+  add_common_flags(app, unused);
+  std::vector<Option> options;
+  for (const CLI::Option* declared : app.get_options()) {
+    Option& option = options.emplace_back(
+        Option{declared->get_name(false, true), declared->get_type_name(), declared->get_description(), {}});
+    if (declared->get_expected_max() > 0) option.target.emplace<std::optional<std::string>*>();
+  }
+  return options;
+}
+
 std::variant<const CommandSpec*, std::string> parse_arguments(const CommandSpec& root,
                                                               std::vector<std::string> arguments, CommonFlags& flags) {
   CLI::App app(root.summary, root.name);
   declare(app, root, flags);
+  if (!arguments.empty() && arguments.front() == "help") {
+    arguments.erase(arguments.begin());
+    arguments.emplace_back("--help");
+  }
   const CommandSpec& command = *command_named(root, arguments);
   take_command_line(command, arguments);
   spell_out(command, arguments);

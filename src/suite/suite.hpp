@@ -101,11 +101,16 @@ struct Suite {
   std::string resolved_yaml;
   /// None unless it is enabled.
   std::optional<MonitorSettings> monitor = {};
+  /// A count or "auto" if missing GPUs are judged as `check` judges them, and else null.
+  Json expect_gpus = nullptr;
 };
 
 /// Each override is "a.b.c=value". Throws InputError with every error found, one a line.
 Suite load_suite(const fs::path& path, const std::vector<std::string>& overrides,
                  const std::vector<BenchmarkSpec>& catalogue);
+
+/// Their names, sorted.
+std::vector<std::string> built_in_suites();
 
 /// The built-in suite of that name, else the file of that path. Throws InputError if there is neither.
 fs::path find_suite(const std::string& name_or_path);
