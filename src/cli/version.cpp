@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/session.hpp"
+#include "launch/worker_loading.hpp"
 
 namespace gpuvet::cli {
 namespace {
@@ -12,13 +13,18 @@ namespace {
 int show_version(const Console& console) {
   std::string text = fmt::format("gpuvet {}\n", version());
   Json workers = Json::array();
-  for (const launch::Worker& worker : find_workers(console).all) {
-    const std::string obstacle = launch::availability(worker).obstacle;
-    text += printable(fmt::format("worker {}: {}", worker.catalogue.worker,
-                                  obstacle.empty() ? "available" : "cannot run: " + obstacle)) +
-            '\n';
+  const launch::Workers found = find_workers(console);
+  launch::Interrupts interrupts;
+  const std::vector<launch::Loading> loadings = launch::try_loading(found, interrupts);
+  if (const auto signal = interrupts.signal()) throw Interrupted(*signal);
+  for (std::size_t i = 0; i < loadings.size(); ++i) {
+    const std::string& name = found.all[i].catalogue.worker;
+    const auto& [obstacle, notes] = loadings[i];
+    text += fmt::format("worker {}: {}\n", printable(name),
+                        obstacle.empty() ? "available" : "cannot run: " + printable(obstacle, 1000));
+    for (const std::string& note : notes) text += fmt::format("  {}\n", printable(note));
     workers.push_back(
-        {{"name", worker.catalogue.worker}, {"available", obstacle.empty()}, {"reason", text_or_null(obstacle)}});
+        {{"name", name}, {"available", obstacle.empty()}, {"reason", text_or_null(obstacle)}, {"notes", notes}});
   }
   if (console.json) {
     print_json({{"version", version()}, {"protocol", protocol_version}, {"workers", workers}});
