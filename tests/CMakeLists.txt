@@ -30,6 +30,7 @@ foreach(folder ${folders})
   endif()
 endforeach()
 
+add_subdirectory(example)
 add_subdirectory(fakes)
 if(TARGET gpuvet-torch)
   add_subdirectory(probe)
