@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 import os
@@ -63,7 +64,9 @@ def load(path: str | os.PathLike[str]) -> Results:
     """Reads a run folder or a results-summary.jsonl, of gpuvet or SuperBench. It runs nothing, and judges nothing."""
     place = Path(path)
     if not place.is_dir():
-        return Results(None, [], _read_summary(place))
+        if not (metrics := _read_summary(place)):
+            raise InputError(f"{place} is empty")
+        return Results(None, [], metrics)
     record, judged = _read_document(place / "run.json"), _read_document(place / "verdict.json")
     metrics = read_metrics(place)
     if record is None and judged is None and not metrics:
@@ -122,11 +125,13 @@ def _read_document(file: Path) -> dict[str, Any] | None:
 
 
 def _numbers_of(row: dict[str, Any]) -> dict[str, float]:
-    return {
-        name: value
-        for name, value in row.items()
-        if name != "node" and (type(value) is int or (type(value) is float and math.isfinite(value)))
-    }
+    numbers: dict[str, float] = {}
+    for name, value in row.items():
+        # A tool that has rewritten the file may have quoted its numbers.
+        with contextlib.suppress(TypeError, ValueError, OverflowError):
+            if name != "node" and not isinstance(value, bool) and math.isfinite(float(value)):
+                numbers[name] = float(value) if isinstance(value, str) else value
+    return numbers
 
 
 def _read_summary(file: Path) -> dict[str, dict[str, float]]:

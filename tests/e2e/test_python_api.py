@@ -103,6 +103,7 @@ def test_a_suite_runs_on_a_fleet_with_overrides(api, use, gpuvet):
         (lambda api: api.check(hosts=[]), "host"),
         (lambda api: api.check(options="--strict"), "list of words"),
         (lambda api: api.load("absent"), "No such file"),
+        (lambda api: api.load(os.devnull), "is empty"),
         (lambda api: api.load("."), "not a run folder"),
     ],
 )
@@ -202,7 +203,7 @@ def test_the_old_verdict_of_an_unfinished_run_is_no_pass(api, tmp_path):
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r")])
 def test_a_summary_is_never_judged_and_has_only_numbers(api, tmp_path, encoding, newline):
-    lines = ['{"node": "a", "x/y": 1.5, "x/z": NaN, "x/w": null}', "", ' {"x/y": 2, "node": "b"} ']
+    lines = ['{"node": "a", "x/y": 1.5, "x/z": NaN, "x/w": null}', "", ' {"x/y": "2", "node": "b"} ']
     (tmp_path / "results-summary.jsonl").write_bytes(newline.join(lines).encode(encoding))
     for results in (api.load(tmp_path), api.load(tmp_path / "results-summary.jsonl")):
         assert (results.verdict, bool(results)) == (None, False)
