@@ -2,6 +2,8 @@
 # What a machine has no hardware, memory or optional software for is left out, and named in the verdict.
 # The timeouts end a hang. They are far above what a healthy machine with 8 GPUs needs.
 superbench:
+  # It fits itself to the GPUs that it finds, so one that is lost, or none at all, must not pass.
+  expect_gpus: auto
   var:
     host: &host
       enable: true

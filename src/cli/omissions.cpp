@@ -12,8 +12,10 @@ namespace gpuvet::cli {
 std::string MissingSoftware::for_entry(const suite::Entry& entry, const launch::Workers& known) const {
   const auto worker = workers.find(known.offering(entry.benchmark)->catalogue.worker);
   if (worker != workers.end()) return printable(worker->second);
-  const auto program = programs.find(entry.benchmark);
-  return program == programs.end() || entry.given.contains("bin_dir") ? "" : program->second;
+  for (const std::string& need : launch::programs_needed(entry.benchmark, entry.parameters)) {
+    if (programs.contains(need)) return printable(programs.at(need));
+  }
+  return {};
 }
 
 MissingSoftware missing_here(const launch::Workers& workers) {

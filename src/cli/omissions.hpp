@@ -15,7 +15,7 @@ namespace gpuvet::cli {
 struct MissingSoftware {
   /// By the worker's name.
   std::map<std::string, std::string> workers;
-  /// By the benchmark's name.
+  /// As launch::missing_programs gives them.
   std::map<std::string, std::string> programs;
 
   /// Empty if the entry lacks nothing.

@@ -4,6 +4,7 @@
 #include "cli/commands.hpp"
 #include "cli/device_choice.hpp"
 #include "cli/fleet_commands.hpp"
+#include "cli/health_options.hpp"
 #include "cli/run_milabench.hpp"
 #include "cli/sku.hpp"
 #include "cli/suite_run.hpp"
@@ -14,6 +15,7 @@ namespace {
 struct RunOptions {
   std::optional<std::string> suite;
   std::optional<std::string> resume;
+  std::optional<std::string> expect_gpus;
   ConfigOptions config;
   OutputOptions output;
   HostOptions hosts;
@@ -33,6 +35,7 @@ int resume(const Console& console, Session& session, const RunOptions& options) 
   if (options.milabench.are_given()) {
     throw InputError("--resume goes on with the folder's own plan; leave out milabench's options, such as --select");
   }
+  if (options.expect_gpus) throw InputError("--resume goes on with the folder's own plan; leave out --expect-gpus");
   if (options.device.is_made())
     throw InputError("--resume goes on with the folder's own device; leave out --gpu-id and --mig-device-id");
   const fs::path root = *options.resume;
@@ -63,6 +66,7 @@ int run(const Console& console, const RunOptions& options) {
   HostOptions hosts = options.hosts;
   SuiteRun run =
       load_driven_config(console, session, options.config, suite_of(console, options), options.milabench.suite, hosts);
+  if (options.expect_gpus) run.suite.expect_gpus = parse_expected_gpus(*options.expect_gpus);
   Reach reach = reach_of(console, hosts);
   if (options.device.is_made() && !reach.is_just_this_machine()) {
     throw InputError("--gpu-id and --mig-device-id name a device of this machine; name no host");
@@ -83,6 +87,8 @@ CommandSpec run_spec() {
   add_config_options(spec.options, options->config);
   add_output_options(spec.options, options->output);
   spec.options.push_back({"--resume", "DIR", "Run the jobs of that run folder that did not finish", &options->resume});
+  spec.options.push_back(
+      {"--expect-gpus", "N", "Fail a node with fewer GPUs than this; 0 for machines with none", &options->expect_gpus});
   spec.options.push_back({"-g,--get-info", "", "Also write each node's sys_info.json", &options->output.gets_info});
   spec.options.push_back({"--detect-sku", "", "Choose the suite by this Azure VM's size", &options->detect_sku});
   spec.options.push_back({"--metadata-url", "URL", "Where --detect-sku asks", &options->metadata_url});

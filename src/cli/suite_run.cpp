@@ -7,9 +7,7 @@
 #include "base/error.hpp"
 #include "cli/omissions.hpp"
 #include "cli/run_score.hpp"
-#include "judge/caveats.hpp"
-#include "judge/jobs.hpp"
-#include "judge/skips.hpp"
+#include "judge/suites/suite_verdict.hpp"
 #include "report/run_text.hpp"
 #include "report/verdict_text.hpp"
 #include "suite/plan.hpp"
@@ -51,6 +49,7 @@ void prepare_suite(const Console& console, Session& session, SuiteRun& run, cons
   }
   run.setup.output_dir = output.output_dir;
   run.setup.config = run.suite.resolved_yaml;
+  if (!run.suite.expect_gpus.is_null()) run.setup.options["expect_gpus"] = run.suite.expect_gpus;
   // As in SuperBench, of the `exec` processes that share a node only the first is monitored.
   if (const auto& monitor = run.suite.monitor; monitor && run.exec_rank.value_or(0) == 0) {
     run.setup.options["monitor"] = {{"sample_interval", monitor->sample_interval_s},
@@ -89,9 +88,8 @@ int run_suite(const Console& console, Session& session, SuiteRun run, const Outp
 }
 
 int conclude(const Console& console, Session& session) {
-  const judge::Verdict verdict = session.finish([&](const results::NodeResults& node) {
-    return judge::with_skips(judge::with_caveats(judge::judge_run(node), session.record()), session.record());
-  });
+  const judge::Verdict verdict =
+      session.finish([&](const results::NodeResults& node) { return judge::judge_suite(session.record(), node); });
   std::string text;
   if (!console.json) {
     for (const std::string& part : {report::metrics_text(session.results()), report::scaling_text(session.results())}) {

@@ -24,7 +24,7 @@ struct Survey {
   std::vector<std::string> guids;
   /// Why a worker cannot run there, by its name.
   std::map<std::string, std::string> obstacles;
-  /// What a benchmark lacks there beside its worker, by its name.
+  /// As launch::missing_programs gives them.
   std::map<std::string, std::string> missing_programs;
   /// Its own part of a check's options.
   Json check_options;

@@ -12,6 +12,9 @@ namespace gpuvet {
 /// libonnxruntime.so.1.30.0, so the loader cannot find it, and supervisor and worker both look for it themselves.
 inline constexpr const char* onnx_runtime_soname = "libonnxruntime.so.1";
 
+/// Whether an item of `pytorch_models` is a file of the user's, and not a model to export.
+inline bool names_onnx_file(const std::string& model) { return model.ends_with(".onnx"); }
+
 /// The first in these folders, which are separated as in LD_LIBRARY_PATH.
 inline std::optional<fs::path> onnx_runtime_in(const std::string& folders) {
   for (const std::string& folder : split(folders, ':')) {

@@ -1,5 +1,7 @@
 #include "suite/config.hpp"
 
+#include <cmath>
+
 #include "suite/devices.hpp"
 #include "suite/entries.hpp"
 #include "suite/fields.hpp"
@@ -28,9 +30,18 @@ std::optional<MonitorSettings> read_monitor(const Node& monitor, Problems& probl
   return enabled ? std::optional(settings) : std::nullopt;
 }
 
+Json gpu_count_of(const Node& count) {
+  if (count.is_scalar() && count.text == "auto") return "auto";
+  constexpr std::string_view expected = "a number of GPUs, or auto";
+  const double number = number_of(count, expected, 0, 4096);
+  if (number != std::floor(number)) fail_type(count, expected);
+  return static_cast<int>(number);
+}
+
 void read_superbench(Suite& suite, const Node& superbench, const std::vector<BenchmarkSpec>& catalogue,
                      Problems& problems) {
-  warn_of_unknown_keys(superbench, {"enable", "env", "monitor", "var", "benchmarks"}, problems);
+  warn_of_unknown_keys(superbench, {"enable", "env", "monitor", "expect_gpus", "var", "benchmarks"}, problems);
+  read_field(superbench, "expect_gpus", problems, [&](const Node& count) { suite.expect_gpus = gpu_count_of(count); });
   read_field(superbench, "monitor", problems,
              [&](const Node& monitor) { suite.monitor = read_monitor(monitor, problems); });
   read_field(superbench, "env", problems, [&](const Node& env) {
@@ -43,6 +54,11 @@ void read_superbench(Suite& suite, const Node& superbench, const std::vector<Ben
 void report_empty_selection(const Node& root, Problems& problems) {
   const Node* superbench = root.given("superbench");
   const Node* benchmarks = superbench != nullptr ? superbench->given("benchmarks") : nullptr;
+  if (benchmarks == nullptr && superbench != nullptr && superbench->given("rules") != nullptr) {
+    problems.error(superbench->key_place,
+                   "this is a rule file, not a suite; give it to `result diagnosis` or `result summary` with -r");
+    return;
+  }
   if (benchmarks == nullptr || benchmarks->children.empty()) {
     problems.error(superbench != nullptr ? superbench->key_place : root.place,
                    "the suite has no benchmarks; list them under 'superbench:', 'benchmarks:'");

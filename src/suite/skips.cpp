@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.hpp"
+
 namespace gpuvet::suite {
 namespace {
 
@@ -23,11 +25,13 @@ std::string why_skipped(const Entry& entry, std::size_t nodes) {
   if (const std::size_t fewest = fewest_nodes(entry); fewest > nodes) {
     return fmt::format("it needs {} nodes, and the run has {}", fewest, nodes);
   }
-  if (entry.needs(Where::gpu)) return "it needs a GPU";
-  if (entry.needs(Where::gpus)) return "it needs two or more GPUs";
-  if (entry.needs(Where::infiniband)) return "it needs an active InfiniBand or RoCE adapter";
-  if (entry.gpu_memory_gib > 0) return fmt::format("it needs {:g} GiB on each GPU", entry.gpu_memory_gib);
-  return "too few nodes that can run it were reached";
+  std::vector<std::string> needs;
+  if (entry.needs(Where::gpu)) needs.emplace_back("a GPU");
+  if (entry.needs(Where::gpus)) needs.emplace_back("two or more GPUs");
+  if (entry.needs(Where::infiniband)) needs.emplace_back("an active InfiniBand or RoCE adapter");
+  if (entry.gpu_memory_gib > 0) needs.push_back(fmt::format("{:g} GiB on each GPU", entry.gpu_memory_gib));
+  if (entry.is_optional) needs.emplace_back("its software");
+  return needs.empty() ? "too few nodes that can run it were reached" : "it needs " + join(needs, " and ");
 }
 
 }  // namespace

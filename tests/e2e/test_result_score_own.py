@@ -65,6 +65,23 @@ def test_other_figures_are_scored_by_their_throughput_or_else_their_time(gpuvet)
     ]
 
 
+def test_a_run_whose_score_has_a_hole_is_incomplete(gpuvet):
+    suite = {
+        "command:sound": command(*rates(5), weight=1),
+        "command:unweighed": command(weight=0),
+        "command:mute": command(weight=1),
+        "command:zero": command(*rates(0), weight=1),
+        "command:large": command(weight=1, where="gpus", gpu_memory=1000),
+    }
+    done = run_suite(gpuvet, suite, "--json")
+    verdict = json.loads(done.stdout)
+    errors = {(one["code"], one["check"]) for one in verdict["findings"] if one["status"] == "error"}
+    assert (done.returncode, errors) == (3, {("no-rate", "command:mute"), ("no-rate", "command:zero")})
+    assert (
+        verdict["score"]["skipped"]["command:large"]["reason"] == "it needs two or more GPUs and 1000 GiB on each GPU"
+    )
+
+
 def test_each_way_to_fail_is_a_failure(gpuvet):
     suite = {
         "command:nan": command(*rates(5), {"task": "train", "loss": math.nan}, {"$event": "stop"}),

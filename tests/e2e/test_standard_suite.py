@@ -56,6 +56,47 @@ def test_a_machine_without_gpus_tests_its_host(gpuvet, machine):
     assert set(plan(gpuvet, bare)[0]) == {"disk-benchmark", "cpu-memory-bw-latency"}
 
 
+def run_briefly(gpuvet, machine, *arguments):
+    """The exit code, and the status and code of each finding that is not `unchecked` or a `pass`."""
+    only = ("superbench.enable=[mem-bw,command]", "superbench.benchmarks.command.parameters.command=exit 0")
+    done = gpuvet("run", "standard", "--json", *arguments, "-C", *only, env=machine.environment())
+    findings = json.loads(done.stdout)["findings"]
+    return done.returncode, [(one["status"], one["code"]) for one in findings if one["status"] in ("warn", "fail")]
+
+
+def test_a_machine_without_gpus_passes_only_if_none_is_expected(gpuvet, machine):
+    bare = machine(0)
+    bare.remove_driver()
+    assert run_briefly(gpuvet, bare) == (0, [("warn", "no-gpu")])
+    assert run_briefly(gpuvet, bare, "--expect-gpus", 0) == (0, [])
+    assert run_briefly(gpuvet, bare, "--expect-gpus", 8) == (1, [("fail", "gpu-count")])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "status"), [((), 0, "warn"), (("-C", "superbench.expect_gpus=auto"), 1, "fail")]
+)
+def test_no_suite_passes_on_the_gpus_that_are_left(gpuvet, machine, arguments, code, status):
+    server = machine(2)
+    server.lose(1)
+    done = run_suite(gpuvet, {"act": entry(ranks="auto")}, *arguments, env=server.environment())
+    verdict = read_json(gpuvet, "verdict.json")
+    assert (done.returncode, verdict["verdict"], verdict["findings"][0]["code"]) == (code, status, "gpu-lost")
+
+
+@pytest.mark.parametrize("count", ["all", "1.5", "-1", "[8]"])
+def test_the_expected_count_must_be_one(gpuvet, count):
+    done = run_suite(gpuvet, {"act": entry()}, "-C", f"superbench.expect_gpus={count}")
+    assert done.returncode == 2 and "a number of GPUs, or auto" in done.stderr
+
+
+def test_each_node_of_a_fleet_must_have_the_expected_gpus(gpuvet, build_dir):
+    fleet = Fleet(gpuvet, 2)
+    for name, gpus in (("n1", 2), ("n2", 1)):
+        fleet.set_environment(name, Machine(gpuvet.folder / name, build_dir, gpus).environment())
+    assert fleet.run({"act": entry()}, "--expect-gpus", 2).returncode == 1
+    assert FleetFolder(gpuvet.folder / "out").faults() == {("gpu-count", "n2")}
+
+
 def test_libtorch_is_optional_and_the_gpu_worker_is_not(gpuvet, build_dir, machine):
     ranks, left_out = plan(copy_of_build(build_dir, gpuvet.folder, without=["torch", "cuda"]), machine(1))
     assert {"matmul", "model-benchmarks:cnn"} <= for_want_of("without its torch worker", left_out)

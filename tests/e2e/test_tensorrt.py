@@ -1,6 +1,7 @@
 """tensorrt-inference on a staged GPU. The stand-in for trtexec prints a file."""
 
 import pytest
+from acting import run_suite
 from machines import Machine
 from single_benchmark import run_benchmark
 from wrapping import write_program
@@ -22,7 +23,12 @@ percentile: 4 ms at 99% (end to end 6 ms at 99%)
 GPU Compute
 mean: 1.5 ms
 percentile: 3 ms at 99%"""
-TIMES = {"net_gpu_time_mean": 1.5, "net_gpu_time_99": 3, "net_host_time_mean": 2.5, "net_host_time_99": 4}
+TIMES = {
+    "file_net_gpu_time_mean": 1.5,
+    "file_net_gpu_time_99": 3,
+    "file_net_host_time_mean": 2.5,
+    "file_net_host_time_99": 4,
+}
 
 
 def logged(text):
@@ -55,7 +61,7 @@ def run(gpuvet, build_dir):
 )
 def test_each_release_gets_the_options_that_it_knows(gpuvet, run, release, precision, own):
     outcome = run(logged(SECTIONS if release == 7 else SUMMARY), "--precision", precision, release=release)
-    waits = {"net_end_to_end_time_mean": 5, "net_end_to_end_time_99": 6} if release == 7 else {}
+    waits = {"file_net_end_to_end_time_mean": 5, "file_net_end_to_end_time_99": 6} if release == 7 else {}
     assert outcome.metrics == {"return_code": 0} | TIMES | waits
     assert (gpuvet.folder / "arguments").read_text() == f"--onnx=net.onnx --percentile=99 --iterations=2048 {own}\n"
 
@@ -87,11 +93,20 @@ def test_a_failure_gives_no_figure_and_a_missing_model_costs_no_other(run):
     assert outcome.messages("problem") == "lost.onnx: there is no such file"
 
 
+@pytest.mark.parametrize(("model", "is_planned"), [("net.onnx", True), ("resnet50", False)])
+def test_an_optional_entry_needs_the_exporter_only_for_a_named_model(gpuvet, build_dir, model, is_planned):
+    no_python = Machine(gpuvet.folder / "machine", build_dir, 1).environment(PATH="/nowhere", VIRTUAL_ENV="")
+    own = {"enable": True, "optional": True, "parameters": {"pytorch_models": model, "bin_dir": "bin"}}
+    done = run_suite(gpuvet, {"tensorrt-inference": own}, "--dry-run", env=no_python | {"CONDA_PREFIX": ""})
+    assert ("tensorrt-inference: 1 job" in done.stdout) == is_planned
+    assert ("needs the Python package" in done.stderr) != is_planned
+
+
 @pytest.mark.needs_shared
 @pytest.mark.parametrize(
     ("number", "times"), [(1, {"gpu": 0.5, "host": 0.6, "end_to_end": 1}), (2, {"gpu": 1.5, "host": 2})]
 )
 def test_recorded_output_is_read(run, shared_dir, number, times):
     outcome = run((shared_dir / f"compat/superbench/logs/tensorrt_inference.{number}.log").read_text())
-    expected = {f"net_{kind}_time_{statistic}": ms for kind, ms in times.items() for statistic in ("mean", "99")}
+    expected = {f"file_net_{kind}_time_{statistic}": ms for kind, ms in times.items() for statistic in ("mean", "99")}
     assert outcome.metrics == {"return_code": 0} | expected

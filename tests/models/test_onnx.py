@@ -107,6 +107,9 @@ def test_a_gpu_machine_never_falls_back_to_its_cpu(tmp_path, product):
     left_out = gpuvet(tmp_path, "run", "-c", "suite.yaml", **machine.environment(VIRTUAL_ENV=sys.prefix))
     assert left_out.returncode == 0, left_out.stdout
     assert "this ONNX Runtime has no CUDA provider" in left_out.stdout + left_out.stderr
+    on_cpu = ("--dry-run", "-C", "superbench.benchmarks.ort-inference.parameters.no_gpu=true")
+    planned = gpuvet(tmp_path, "run", "-c", "suite.yaml", *on_cpu, **machine.environment(VIRTUAL_ENV=sys.prefix))
+    assert "ort-inference: 1 job" in planned.stdout
 
 
 def test_what_is_missing_is_named(tmp_path):

@@ -1,1 +1,1 @@
-gpuvet_library(fleet_verdict gpuvet_links gpuvet_outliers)
+gpuvet_library(fleet_verdict gpuvet_links gpuvet_outliers gpuvet_suite_verdict)

@@ -7,14 +7,13 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "judge/caveats.hpp"
 #include "judge/fleet/calls.hpp"
 #include "judge/fleet/fabric.hpp"
 #include "judge/fleet/host_names.hpp"
 #include "judge/fleet/node_verdict.hpp"
 #include "judge/fleet/teams.hpp"
 #include "judge/links/voids.hpp"
-#include "judge/skips.hpp"
+#include "judge/suites/suite_verdict.hpp"
 
 namespace gpuvet::judge {
 namespace {
@@ -78,8 +77,7 @@ class FleetJudge {
       finding.subject = some_hosts(folded.second);
       finding.detail = {{"hosts", network::compress_hosts(folded.second)}};
     }
-    append(findings(), with_caveats({}, fleet_).findings);
-    result_.verdict = with_skips(std::move(result_.verdict), fleet_);
+    add_omissions(findings(), fleet_);
     // Second measurements may have been left, though every job that was planned has ended.
     if (fleet_.state != results::RunState::complete &&
         std::ranges::count(findings(), "interrupted", &Finding::code) == 0) {

@@ -10,6 +10,7 @@
 #include "judge/check.hpp"
 #include "judge/jobs.hpp"
 #include "judge/subject.hpp"
+#include "judge/suites/suite_verdict.hpp"
 
 namespace gpuvet::judge {
 namespace {
@@ -87,6 +88,7 @@ std::vector<Finding> judge_node(const results::NodeRun& node) {
                    ? judge_check(check_setup_from_json(record.options), own, was_cut_short).findings
                    : judge_run(own).findings;
     add_from_teams(joined, findings);
+    if (record.command != "check") add_gaps(findings, record, all);
   }
   if (was_cut_short) {
     const bool has_work_left = std::erase_if(findings, follows_from_absence) > 0 || all.jobs.empty() ||

@@ -189,12 +189,18 @@ void add_rank(Process& job, Process rank) {
 /// Places in Gathered::processes, by the step and group of ranks that span nodes.
 using TeamPlaces = std::map<std::pair<std::size_t, std::size_t>, std::size_t>;
 
-void add_jobs(Gathered& gathered, const results::Run& run, const fs::path& root, TeamPlaces& teams) {
+/// By key, the best kind of figure that any of its jobs has.
+std::map<std::string, Kind> kinds_in(const results::NodeResults& node) {
   std::map<std::string, Kind> kinds;
-  for (const JobResult& result : run.node.jobs) {
+  for (const JobResult& result : node.jobs) {
     Kind& kind = kinds.try_emplace(result.job.key, Kind::none).first->second;
     for (const Figure& figure : result.figures) kind = std::min(kind, kind_of(figure, result.job));
   }
+  return kinds;
+}
+
+void add_jobs(Gathered& gathered, const results::Run& run, const fs::path& root, TeamPlaces& teams) {
+  const std::map<std::string, Kind> kinds = kinds_in(run.node);
   const JobResult* first_rank = nullptr;
   std::size_t place = 0;
   for (const JobResult& result : run.node.jobs) {
@@ -271,6 +277,22 @@ void add_fleet_run(Gathered& gathered, const results::RunRecord& fleet, const fs
   }
   add_record(gathered, fleet, before);
   require_whole(gathered, fleet, gathered.processes.size() > before, root);
+}
+
+std::vector<const PlannedJob*> jobs_without_rate(const results::NodeResults& node) {
+  const std::map<std::string, Kind> kinds = kinds_in(node);
+  const auto has_rate = [](const auto& device) {
+    return std::ranges::any_of(device.second, [](double rate) { return rate > 0; });
+  };
+  std::vector<const PlannedJob*> jobs;
+  for (const JobResult& result : node.jobs) {
+    if (result.job.weight.value_or(0) == 0 || result.return_code() != 0) continue;
+    const Process process = process_of(result, kinds.at(result.job.key), node.inventory);
+    const bool is_hole =
+        process.rates.empty() ? !process.failure.empty() : std::ranges::none_of(process.rates, has_rate);
+    if (is_hole) jobs.push_back(&result.job);
+  }
+  return jobs;
 }
 
 }  // namespace gpuvet::score

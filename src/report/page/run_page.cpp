@@ -5,10 +5,8 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "judge/caveats.hpp"
 #include "judge/check.hpp"
-#include "judge/jobs.hpp"
-#include "judge/skips.hpp"
+#include "judge/suites/suite_verdict.hpp"
 #include "report/page/figures.hpp"
 #include "report/page/findings.hpp"
 #include "report/page/readings.hpp"
@@ -96,9 +94,7 @@ bool is_sweep(const results::Run& run) { return run.record.command == results::s
 
 judge::Verdict judged_again(const results::Run& run) {
   if (is_sweep(run)) return advice_of(run).verdict;
-  if (run.record.command != "check") {
-    return judge::with_skips(judge::with_caveats(judge::judge_run(run.node), run.record), run.record);
-  }
+  if (run.record.command != "check") return judge::judge_suite(run.record, run.node);
   const bool has_ended = run.record.state == results::RunState::complete;
   return judge_check(judge::check_setup_from_json(run.record.options), run.node, !has_ended);
 }

@@ -5,6 +5,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cctype>
 #include <cerrno>
 #include <system_error>
 
@@ -113,6 +115,12 @@ fs::path exported_model(sdk::Job& job, const NamedModel& model) {
                                     folder.parent_path().string(), error.code().message()));
   }
   return folder / exported_file;
+}
+
+std::string label_of_file(const fs::path& file) {
+  std::string label = "file_" + file.stem().string();
+  std::ranges::replace_if(label, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '.'; }, '_');
+  return label;
 }
 
 }  // namespace gpuvet::tools

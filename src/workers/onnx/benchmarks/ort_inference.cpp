@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <set>
 #include <thread>
 
@@ -9,8 +8,10 @@
 #include "base/text.hpp"
 #include "machine/cuda_devices.hpp"
 #include "machine/host_limits.hpp"
+#include "protocol/onnx_runtime.hpp"
 #include "workers/onnx/inference.hpp"
 #include "workers/sdk/benchmark.hpp"
+#include "workers/sdk/device_parameter.hpp"
 #include "workers/tools/onnx_export.hpp"
 
 namespace gpuvet::benchmarks {
@@ -44,20 +45,16 @@ int threads_for(const sdk::Job& job) {
   return job.find<int>("num_threads").value_or(std::cmp_less(share, std::thread::hardware_concurrency()) ? share : 0);
 }
 
-/// As tensorrt-inference takes them.
-bool names_file(const std::string& model) { return model.ends_with(".onnx"); }
-
 std::vector<ort::Model> own_models(const sdk::Job& job) {
   std::vector<std::string> files = job.texts("onnx_models");
-  std::ranges::copy_if(job.texts("pytorch_models"), std::back_inserter(files), names_file);
+  std::ranges::copy_if(job.texts("pytorch_models"), std::back_inserter(files), names_onnx_file);
   std::vector<ort::Model> models;
   std::set<std::string> stems;
   for (const fs::path file : files) {
     if (std::error_code error; !fs::is_regular_file(file, error)) {
       throw InputError(fmt::format("there is no file {}", printable(file.string())));
     }
-    std::string stem = "file_" + file.stem().string();
-    std::ranges::replace_if(stem, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '.'; }, '_');
+    const std::string stem = tools::label_of_file(file);
     if (!stems.insert(stem).second) {
       throw InputError(fmt::format("two files would both be reported as {}; rename or link one", stem));
     }
@@ -69,7 +66,7 @@ std::vector<ort::Model> own_models(const sdk::Job& job) {
 std::vector<std::string> named_models(const sdk::Job& job) {
   std::vector<std::string> names;
   for (const std::string& name : job.texts("pytorch_models")) {
-    if (!names_file(name) && std::ranges::find(names, name) == names.end()) names.push_back(name);
+    if (!names_onnx_file(name) && std::ranges::find(names, name) == names.end()) names.push_back(name);
   }
   if (!job.texts("pytorch_models").empty() || !job.texts("onnx_models").empty()) return names;
   return {"resnet50", "resnet101", "resnet152", "densenet169", "densenet201", "vgg11", "vgg13", "vgg16", "vgg19"};
@@ -124,8 +121,7 @@ sdk::Benchmark ort_inference() {
        .needs_gpu = true,
        .launch = Launch::each_gpu,
        .parameters =
-           {names,
-            files,
+           {names, files,
             parameter::text("precision", "float16", {"float32", "float16", "int8"}, "Of the named models."),
             parameter::at_most(
                 3, parameter::integer("graph_opt_level", 3, 0, "From 0, for no optimisation, to 3, for all.")),
@@ -133,18 +129,12 @@ sdk::Benchmark ort_inference() {
                                parameter::integer("batch_size", 32, 1, "Samples in a step, unless a file fixes them.")),
             parameter::at_most(
                 1e6, parameter::integer("seq_length", 512, 1, "Tokens in a sample, unless a file fixes them.")),
-            shapes,
-            parameter::flag("no_gpu", "Run on the CPU."),
+            shapes, parameter::flag("no_gpu", "Run on the CPU."),
             parameter::at_most(4096, parameter::integer("num_threads", std::nullopt, 1,
                                                         "Threads on the CPU; unset, the processes share its cores.")),
             parameter::flag("skip_check", "Do not compare the output with the unoptimised model's on the CPU."),
-            parameter::warmup_steps("num_warmup"),
-            parameter::measured_steps("num_steps"),
-            parameter::max_time(4),
-            parameter::tolerance(0.5),
-            {.name = "device",
-             .help = "The GPU, by index or UUID; unset, the first that the job can see.",
-             .type = ParameterType::device}},
+            parameter::warmup_steps("num_warmup"), parameter::measured_steps("num_steps"), parameter::max_time(4),
+            parameter::tolerance(0.5), sdk::device_parameter()},
        .metrics = {{"<model>_time", "ms", Better::lower,
                     "Mean time of a step. The model is `<fp32|fp16|int8>_<name>` or `file_<name>`, after `cpu_` on "
                     "the CPU, or `mixed_` if CUDA left heavy operators to the CPU"},

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "protocol/onnx_runtime.hpp"
 #include "workers/sdk/benchmark.hpp"
 #include "workers/tools/onnx_export.hpp"
 #include "workers/tools/tool.hpp"
@@ -49,19 +50,17 @@ std::vector<std::string> arguments_for(const sdk::Job& job, const Trtexec& trtex
   return arguments;
 }
 
-bool is_file(const std::string& model) { return model.ends_with(".onnx"); }
-
-std::string label_of(const std::string& model) { return is_file(model) ? fs::path(model).stem().string() : model; }
+std::string label_of(const std::string& model) { return names_onnx_file(model) ? tools::label_of_file(model) : model; }
 
 fs::path file_of(sdk::Job& job, const Trtexec& trtexec, const std::string& model) {
   const bool needs_cast = job.text("precision") != "fp32" && !trtexec.casts();
-  if (needs_cast && (is_file(model) || job.text("precision") == "int8")) {
+  if (needs_cast && (names_onnx_file(model) || job.text("precision") == "int8")) {
     throw sdk::JobError(return_code::no_supported_precision,
                         fmt::format("this trtexec cannot cast it to {}; give a .onnx file that is already converted, "
                                     "with the precision fp32",
                                     job.text("precision")));
   }
-  if (!is_file(model)) {
+  if (!names_onnx_file(model)) {
     return tools::exported_model(job, {.name = model,
                                        .precision = needs_cast ? "float16" : "float32",
                                        .batch_size = job.integer("batch_size"),

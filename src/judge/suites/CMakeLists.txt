@@ -1,0 +1,1 @@
+gpuvet_library(suite_verdict gpuvet_judge gpuvet_score)
