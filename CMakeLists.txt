@@ -18,7 +18,7 @@ include(Hip)
 include(Targets)
 
 # In the order of the layers: each folder links only to those above it.
-foreach(folder base protocol machine network suite results launch remote monitor judge partition report info fleet cli workers)
+foreach(folder base protocol machine network results suite launch remote monitor judge partition report info fleet cli workers)
   add_subdirectory(src/${folder})
 endforeach()
 

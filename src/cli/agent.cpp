@@ -7,6 +7,7 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
+#include "base/temporary_folder.hpp"
 #include "base/text.hpp"
 #include "cli/check_steps.hpp"
 #include "cli/commands.hpp"
@@ -29,22 +30,7 @@ namespace order = fleet::order;
 /// SB_WORKSPACE, since the run folder is on another machine.
 class Workspace {
  public:
-  Workspace() {
-    const std::string given = environment_variable("TMPDIR").value_or("");
-    // srun brings the TMPDIR of the machine that it was started on.
-    const fs::path parent = ::access(given.c_str(), W_OK) == 0 ? given : "/tmp";
-    std::string name = (parent / "gpuvet-workspace-XXXXXX").string();
-    if (::mkdtemp(name.data()) == nullptr) throw_errno("cannot create " + name);
-    path_ = name;
-  }
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
-  ~Workspace() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  const fs::path& path() const { return path_; }
+  const fs::path& path() const { return folder_.path(); }
 
   /// A line for each host has its name, a tab and its address.
   void list(const std::string& addresses) const {
@@ -52,12 +38,18 @@ class Workspace {
     for (const std::string& line : split(addresses, '\n')) {
       if (!line.empty()) names += line.substr(0, line.find('\t')) + '\n';
     }
-    write_by_rename(path_ / "hostfile", names);
-    write_by_rename(path_ / "addresses", addresses);
+    write_by_rename(path() / "hostfile", names);
+    write_by_rename(path() / "addresses", addresses);
   }
 
  private:
-  fs::path path_;
+  /// srun brings the TMPDIR of the machine that it was started on.
+  static fs::path parent() {
+    const std::string given = environment_variable("TMPDIR").value_or("");
+    return ::access(given.c_str(), W_OK) == 0 ? given : "/tmp";
+  }
+
+  TemporaryFolder folder_{parent(), "workspace"};
 };
 
 /// Empty unless this is an SSH session.

@@ -15,15 +15,6 @@ namespace {
 constexpr const char* order_group = "order";
 constexpr const char* wrong_answer_key = "wrong answer";
 
-/// Every GPU and slice, since an index in CUDA_VISIBLE_DEVICES need not be NVML's.
-machine::Inventory survey_all_without_cuda(Seconds limit, launch::Interrupts& interrupts) {
-  machine::Inventory latest{.unfinished = "starting gpuvet-survey"};
-  launch::Informant survey("gpuvet-survey", {"--no-cuda", "--all"},
-                           [&](const Json& line) { latest = machine::inventory_from_json(line); });
-  launch::Informant::hear({&survey}, limit, interrupts, [&] { return latest.unfinished.empty(); });
-  return latest;
-}
-
 /// Null if too little is known to tell when the order has changed.
 Json key_of(const machine::Inventory& all) {
   const std::string boot = machine::read_boot_id();
@@ -60,7 +51,8 @@ void require_whole(const machine::Inventory& inventory, launch::Interrupts& inte
 
 machine::Inventory gpus_in_cuda_order(WeightsCache& cache, bool asks_cuda, Seconds limit,
                                       launch::Interrupts& interrupts) {
-  const machine::Inventory all = survey_all_without_cuda(limit, interrupts);
+  // An index in CUDA_VISIBLE_DEVICES need not be NVML's.
+  const machine::Inventory all = launch::survey(limit, interrupts, launch::SurveyScope::all_without_cuda);
   require_whole(all, interrupts);
   const Json key = key_of(all);
   if (const auto kept = asks_cuda || key.is_null() ? std::nullopt : cache.find(order_group, key)) {

@@ -34,7 +34,9 @@ std::string message_for(const Assessment& assessment) {
   if (assessment.limit && assessment.gauge->part != Part::sm) {
     text += fmt::format(", {:.0f}% of its limit", 100 * figure.value / *assessment.limit);
   }
-  if (assessment.floor) {
+  // Only the higher floor is named, since the lower does not pass.
+  const bool lags_siblings = assessment.sibling_floor > std::max(assessment.floor.value_or(0), figure.value);
+  if (assessment.floor && !lags_siblings) {
     text += fmt::format("; at {} {} passes", assessment.gauge->part == Part::launch ? "most" : "least",
                         unit.amount(*assessment.floor));
     if ((assessment.limit || assessment.gpu == nullptr) && !assessment.expectation.measured)
@@ -46,7 +48,7 @@ std::string message_for(const Assessment& assessment) {
   if (assessment.siblings)
     text += fmt::format("; like {} here reach {}", assessment.adapter != nullptr ? "adapters" : "GPUs",
                         unit.amount(*assessment.siblings));
-  if (assessment.sibling_floor > std::max(assessment.floor.value_or(0), figure.value)) {
+  if (lags_siblings) {
     text += fmt::format(", and beside them at least {} passes", unit.amount(assessment.sibling_floor.value_or(0)));
   }
   if (!assessment.is_judged()) text += "; the output was verified, and the speed is not judged";
@@ -137,6 +139,15 @@ Finding figure_finding(const results::NodeResults& node, const CheckTest& test, 
     blame(finding, Status::warn, {"no-limit", *doubt, "Compare the figure with the datasheet."});
   }
   return finding;
+}
+
+bool is_worse(const Finding& left, const Finding& right) {
+  if (left.status != right.status) return left.status > right.status;
+  const auto level = [](const Finding& finding) {
+    const double value = finding.value.value_or(0) / finding.limit.value_or(1);
+    return finding.lower_is_better ? -value : value;
+  };
+  return level(left) < level(right);
 }
 
 }  // namespace gpuvet::judge

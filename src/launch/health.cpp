@@ -76,7 +76,7 @@ machine::Health read_health(const machine::HealthPolicy& policy, const machine::
 
 SurveyedHealth survey_and_read_health(const machine::HealthPolicy& policy, Seconds limit, Interrupts& interrupts) {
   const auto deadline = after(limit);
-  Survey survey(!policy.skipped.contains("cuda"));
+  Survey survey(policy.skipped.contains("cuda") ? SurveyScope::granted_without_cuda : SurveyScope::granted);
   Reader reader(policy);
   Informant::hear({&survey.informant(), &reader.informant()}, limit, interrupts,
                   [&] { return survey.is_over() && reader.has_read(survey.inventory()); });

@@ -6,9 +6,19 @@
 #include "base/text.hpp"
 
 namespace gpuvet::launch {
+namespace {
 
-Survey::Survey(bool starts_cuda)
-    : informant_("gpuvet-survey", starts_cuda ? std::vector<std::string>{} : std::vector<std::string>{"--no-cuda"},
+std::vector<std::string> survey_arguments(SurveyScope scope) {
+  std::vector<std::string> arguments;
+  if (scope != SurveyScope::granted) arguments.emplace_back("--no-cuda");
+  if (scope == SurveyScope::all_without_cuda) arguments.emplace_back("--all");
+  return arguments;
+}
+
+}  // namespace
+
+Survey::Survey(SurveyScope scope)
+    : informant_("gpuvet-survey", survey_arguments(scope),
                  [this](const Json& line) { latest_ = machine::inventory_from_json(line); }) {}
 
 bool Survey::is_over() const { return informant_.has_ended() || (latest_ && latest_->unfinished.empty()); }
@@ -18,8 +28,8 @@ machine::Inventory Survey::inventory() const {
   return {.node = host_name(), .unfinished = "starting gpuvet-survey, which " + informant_.ending()};
 }
 
-machine::Inventory survey(Seconds limit, Interrupts& interrupts) {
-  Survey running;
+machine::Inventory survey(Seconds limit, Interrupts& interrupts, SurveyScope scope) {
+  Survey running(scope);
   Informant::hear({&running.informant()}, limit, interrupts, [&] { return running.is_over(); });
   return running.inventory();
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "network/topology.hpp"
 
@@ -63,12 +64,6 @@ std::string guid_of(const Device& device) { return device.id.substr(device.id.fi
 /// The host of each GUID.
 using Owners = std::map<std::string, std::string>;
 
-template <class T>
-void sort_once_each(std::vector<T>& values) {
-  std::ranges::sort(values);
-  values.erase(std::unique(values.begin(), values.end()), values.end());
-}
-
 /// By SuperBench's rules, so that `topo-aware` gives its pairs.
 Fabric graph_of(const std::vector<Device>& devices, const Owners& owners) {
   Fabric fabric;
@@ -103,7 +98,7 @@ Fabric graph_of(const std::vector<Device>& devices, const Owners& owners) {
       fabric.neighbours[far->second].push_back(near->second);
     }
   }
-  for (std::vector<std::size_t>& neighbours : fabric.neighbours) sort_once_each(neighbours);
+  for (std::vector<std::size_t>& neighbours : fabric.neighbours) sort_unique(neighbours);
   return fabric;
 }
 
@@ -127,7 +122,7 @@ Switches leaves_of(const std::vector<Device>& devices, const Owners& owners) {
       if (const auto name = names.find(link); name != names.end()) switches[owner->second].push_back(name->second);
     }
   }
-  for (auto& [host, leaves] : switches) sort_once_each(leaves);
+  for (auto& [host, leaves] : switches) sort_unique(leaves);
   return switches;
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "judge/figure_finding.hpp"
 #include "judge/readable_unit.hpp"
 #include "report/colour.hpp"
 
@@ -39,15 +40,6 @@ std::string heading(const machine::Inventory& inventory) {
 /// "GPU 3" also for its MIG slices, whose names would not fit; the findings give those.
 std::string short_subject(const Finding& finding) {
   return printable(finding.subject.substr(0, finding.subject.find(" MIG-")), 7);
-}
-
-bool is_worse(const Finding& a, const Finding& b) {
-  if (a.status != b.status) return a.status > b.status;
-  const auto level = [](const Finding& finding) {
-    const double value = finding.value.value_or(0) / finding.limit.value_or(1);
-    return finding.lower_is_better ? -value : value;
-  };
-  return level(a) < level(b);
 }
 
 /// The worst of a row's parts. A part that hung, crashed or gave wrong answers in the row's test is among them, with

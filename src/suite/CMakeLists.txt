@@ -1,2 +1,2 @@
-gpuvet_library(suite gpuvet_network PkgConfig::fyaml)
+gpuvet_library(suite gpuvet_results PkgConfig::fyaml)
 add_subdirectory(milabench)

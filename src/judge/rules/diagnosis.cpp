@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "judge/rules/selection.hpp"
 #include "judge/rules/staleness.hpp"
@@ -21,12 +22,6 @@ using results::is_missing;
 constexpr const char* missing_category = "FailedTest";
 constexpr const char* damaged_category = "BadResult";
 constexpr const char* unanswered_category = "RuleError";
-
-template <class T>
-void sort_unique(std::vector<T>& items) {
-  std::ranges::sort(items);
-  items.erase(std::unique(items.begin(), items.end()), items.end());
-}
 
 /// A path or a damaged line may hold any bytes, and one bad one spoils a whole workbook.
 std::string as_utf8(const std::string& text) { return Json::parse(dump_json(text)).get<std::string>(); }

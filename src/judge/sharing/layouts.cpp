@@ -46,14 +46,15 @@ Setup mps_setup(const std::string& gpu, const SweepPartition& partition) {
   if (partition.thread_percent) {
     setup.environment.emplace_back("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", std::to_string(*partition.thread_percent));
   }
-  if (partition.memory_gib) {
-    setup.environment.emplace_back("CUDA_MPS_PINNED_DEVICE_MEM_LIMIT",
-                                   fmt::format("0={:.0f}M", std::floor(*partition.memory_gib * 1024)));
-  }
+  if (partition.memory_gib) setup.environment.push_back(mps_memory_limit(*partition.memory_gib));
   return setup;
 }
 
 }  // namespace
+
+std::pair<std::string, std::string> mps_memory_limit(double memory_gib) {
+  return {"CUDA_MPS_PINNED_DEVICE_MEM_LIMIT", fmt::format("0={:.0f}M", std::floor(memory_gib * 1024))};
+}
 
 std::string gpu_name(const results::SweepRecord& record, const std::string& uuid) {
   if (uuid.empty()) return "CPU";

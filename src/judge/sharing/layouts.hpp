@@ -23,6 +23,9 @@ std::string point_name(const Case& subject, const Point& point);
 /// "p99".
 std::string percentile_name(const Slo& target);
 
+/// The variable, and its value, that hold a client of MPS to so much memory.
+std::pair<std::string, std::string> mps_memory_limit(double memory_gib);
+
 struct Setup {
   /// Sentences that lead to the commands, or say that there are none.
   std::string text;

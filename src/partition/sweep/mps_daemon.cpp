@@ -10,6 +10,7 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/search_path.hpp"
+#include "base/temporary_folder.hpp"
 #include "base/text.hpp"
 #include "protocol/last_will.hpp"
 
@@ -30,9 +31,7 @@ constexpr std::size_t longest_temporary_folder = 48;
 fs::path make_folder() {
   std::string parent = environment_variable("TMPDIR").value_or("");
   if (!parent.starts_with('/') || parent.size() > longest_temporary_folder) parent = "/tmp";
-  std::string name = parent + "/gpuvet-mps-XXXXXX";
-  if (::mkdtemp(name.data()) == nullptr) throw_errno("no folder for the MPS daemon can be made in " + parent);
-  return name;
+  return make_temporary_folder(parent, "mps");
 }
 
 Descriptor open_file(const fs::path& path, int flags) {

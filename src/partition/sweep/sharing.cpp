@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "judge/sharing/layouts.hpp"
 #include "partition/sweep/mps_daemon.hpp"
 #include "protocol/return_code.hpp"
 
@@ -86,7 +87,8 @@ class MpsClients final : public Sharing {
     job.environment["CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"] = std::to_string(partition.thread_percent.value_or(100));
     if (!partition.memory_gib) return;
     job.parameters["memory_limit"] = *partition.memory_gib;
-    job.environment["CUDA_MPS_PINNED_DEVICE_MEM_LIMIT"] = fmt::format("0={:.0f}M", *partition.memory_gib * kib);
+    const auto [variable, limit] = sharing::mps_memory_limit(*partition.memory_gib);
+    job.environment[variable] = limit;
   }
 
   /// Only our jobs know the daemon's folder, so its clients are counted and not matched. Their ids may be those of

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "protocol/model_option.hpp"
 #include "protocol/parameters.hpp"
 #include "suite/problems.hpp"
 #include "suite/suite.hpp"
@@ -59,6 +60,10 @@ BenchmarkSpec find_model(const Given& model, const std::vector<BenchmarkSpec>& c
       return shape_of(spec, catalogue);
     }
   }
+  if (name.ends_with(".pt") || name.ends_with(".pt2")) {
+    suite::fail_at(model.place, fmt::format("name a model's file as in: --model custom --model-option model_file={}",
+                                            printable(model.word)));
+  }
   suite::fail_at(model.place, unknown_name("model", model.word, names));
 }
 
@@ -85,16 +90,12 @@ std::string in_own_unit(const std::string& parameter, const std::string& word) {
 }
 
 void add_model_option(Work& work, const BenchmarkSpec& model, const std::string& option) {
-  const std::size_t equals = option.find('=');
-  if (equals == std::string::npos) throw InputError(fmt::format("'{}' is not KEY=VALUE", printable(option)));
-  const std::string key = option.substr(0, equals);
+  const ModelOption parsed = ModelOption::parse(option);
+  const std::string& key = parsed.key;
   if (key == "batch_size" || work.parameters.contains(key)) {
     throw InputError(fmt::format("'{}' is not part of the model's shape; see --help for its flag", key));
   }
-  const ParameterSpec* parameter = model.find_parameter(key);
-  if (parameter == nullptr) throw InputError(unknown_name("option of " + work.model, key, model.parameter_names()));
-  const std::string value = option.substr(equals + 1);
-  parse_parameter(*parameter, parameter->list ? split(value, ',') : std::vector{value});
+  parsed.value_in(model);
   Json options = Json::array();
   for (const std::string& earlier : field_or<std::vector<std::string>>(work.parameters, "model_options")) {
     if (!earlier.starts_with(key + "=")) options.push_back(earlier);
@@ -103,14 +104,24 @@ void add_model_option(Work& work, const BenchmarkSpec& model, const std::string&
   work.parameters["model_options"] = options;
 }
 
+/// Left to the worker, every job would fail, perhaps after the GPU has been split.
+void require_model_options(const Work& work, const BenchmarkSpec& model, const std::string& place) {
+  const auto options = field_or<std::vector<std::string>>(work.parameters, "model_options");
+  for (const ParameterSpec& parameter : model.parameters) {
+    const auto sets_it = [&](const std::string& option) { return option.starts_with(parameter.name + "="); };
+    if (parameter.required && std::ranges::none_of(options, sets_it)) {
+      suite::fail_at(place, fmt::format("{} needs --model-option {}=...", work.model, parameter.name));
+    }
+  }
+}
+
 /// Left to the worker, one length too many would cost every job all of its points.
 void require_positions(const Work& work, const BenchmarkSpec& model, const std::string& place) {
   const std::string key = "max_position_embeddings";
   if (model.find_parameter(key) == nullptr) return;
   Json most = with_defaults(model, Json::object()).at(key);
   for (const std::string& option : field_or<std::vector<std::string>>(work.parameters, "model_options")) {
-    if (option.starts_with(key + "="))
-      most = parse_parameter(*model.find_parameter(key), {option.substr(key.size() + 1)});
+    if (const ModelOption parsed = ModelOption::parse(option); parsed.key == key) most = parsed.value_in(model);
   }
   if (const Json& longest = work.parameters.at("seq_len").back(); longest > most) {
     suite::fail_at(place,
@@ -187,6 +198,7 @@ Work make_work(const Given& model, const Given& workload, const std::vector<Sett
       suite::fail_at(setting.place, error.what());
     }
   }
+  require_model_options(work, shape, model.place);
   const auto lengths = std::ranges::find(settings.rbegin(), settings.rend(), "seq_len", &Setting::parameter);
   require_positions(work, shape, lengths != settings.rend() ? lengths->place : model.place);
   if (std::ranges::find(settings, "batch_size", &Setting::parameter) == settings.end()) {

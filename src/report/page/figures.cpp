@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "judge/figure_finding.hpp"
 #include "judge/readable_unit.hpp"
 #include "judge/subject.hpp"
 #include "report/page/findings.hpp"
@@ -51,15 +52,6 @@ std::vector<Row> figure_rows(const judge::Verdict& verdict) {
     }
   }
   return rows;
-}
-
-bool is_worse(const Finding& left, const Finding& right) {
-  if (left.status != right.status) return left.status > right.status;
-  const auto level = [](const Finding& finding) {
-    const double value = finding.value.value_or(0) / finding.limit.value_or(1);
-    return finding.lower_is_better ? -value : value;
-  };
-  return level(left) < level(right);
 }
 
 /// The worst part's bar, a dot for each other part, and a mark where passing begins.

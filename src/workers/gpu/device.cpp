@@ -8,6 +8,7 @@
 #include "machine/amd_cards.hpp"
 #include "machine/numa.hpp"
 #include "workers/gpu/check.hpp"
+#include "workers/sdk/device_parameter.hpp"
 
 namespace gpuvet::gpu {
 namespace {
@@ -74,11 +75,7 @@ Device find_device(const std::vector<Device>& visible, const std::string& name) 
 
 }  // namespace
 
-ParameterSpec device_parameter() {
-  return {.name = "device",
-          .help = "The GPU, by index or UUID; unset, the first that the job can see.",
-          .type = ParameterType::device};
-}
+ParameterSpec device_parameter() { return sdk::device_parameter(); }
 
 ParameterSpec devices_parameter() {
   return {.name = "devices",

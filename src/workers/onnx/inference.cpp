@@ -1,13 +1,11 @@
 #include "workers/onnx/inference.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 
-#include "base/error.hpp"
+#include "base/temporary_folder.hpp"
 #include "base/text.hpp"
 #include "protocol/return_code.hpp"
 #include "workers/onnx/placement.hpp"
@@ -20,25 +18,6 @@ namespace {
 constexpr double allowed_difference = 0.1;
 /// Quantizing moves DenseNet-201's by 0.08, and another provider may round each activation the other way.
 constexpr double allowed_quantized_difference = 0.3;
-
-/// For the profile, which ONNX Runtime gives only as a file.
-class ScratchFolder {
- public:
-  ScratchFolder() : name_((fs::temp_directory_path() / "gpuvet-ort-XXXXXX").string()) {
-    if (::mkdtemp(name_.data()) == nullptr) throw_errno("cannot make " + name_);
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    fs::remove_all(name_, ignored);
-  }
-
-  fs::path path() const { return name_; }
-
- private:
-  std::string name_;
-};
 
 using Outputs = std::map<std::string, std::vector<double>>;
 
@@ -98,7 +77,8 @@ void measure_inference(sdk::Job& job, const Runtime& runtime, const Model& model
   Outputs outputs;
   {
     job.progress("loading " + model.stem);
-    const ScratchFolder scratch;
+    // ONNX Runtime gives its profile only as a file.
+    const TemporaryFolder scratch(fs::temp_directory_path(), "ort");
     options.profile = scratch.path() / "profile";
     const Session session(runtime, model.file, options);
     for (const Input& input : session.inputs()) {

@@ -79,7 +79,7 @@ double run_blas_bench(sdk::Job& job, const fs::path& program, const gpu::GemmSha
   try {
     return rate_in(outcome.output, replace_all(program.filename().string(), "-bench", "-gflops"), shape);
   } catch (const UnknownOutput& error) {
-    refuse_output(program, error);
+    throw tools::unreadable(program.filename().string(), error);
   }
 }
 

@@ -1,6 +1,5 @@
 #include "workers/rocm/programs.hpp"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/environment.hpp"
@@ -18,17 +17,6 @@ fs::path find_program(const sdk::Job& job, const std::string& name, std::string_
     if (job.find<std::string>("bin_dir") || ::access(installed.c_str(), X_OK) != 0) throw;
     return installed;
   }
-}
-
-void refuse_output(const fs::path& program, const tools::UnknownOutput& error) {
-  throw sdk::JobError(return_code::unparsable_output,
-                      fmt::format("the output of {} cannot be read, as {}", program.filename().string(), error.what()));
-}
-
-ParameterSpec device_parameter() {
-  return {.name = "device",
-          .help = "The GPU, by index or UUID; unset, the first that the job can see.",
-          .type = ParameterType::device};
 }
 
 int chosen_ordinal(sdk::Job& job) {

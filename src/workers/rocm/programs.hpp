@@ -14,12 +14,7 @@ inline constexpr Seconds program_timeout{1800};
 /// As tools::find_tool, and then in $ROCM_PATH/bin or /opt/rocm/bin.
 fs::path find_program(const sdk::Job& job, const std::string& name, std::string_view source);
 
-/// Throws sdk::JobError for the output of `program` that a parser has refused.
-[[noreturn]] void refuse_output(const fs::path& program, const tools::UnknownOutput& error);
-
-/// `device`, which chosen_ordinal reads.
-ParameterSpec device_parameter();
-/// HIP's number for the job's GPU, which is then watched. Throws sdk::JobError.
+/// HIP's number for the GPU of the parameter `device`, which is then watched. Throws sdk::JobError.
 int chosen_ordinal(sdk::Job& job);
 
 }  // namespace gpuvet::rocm

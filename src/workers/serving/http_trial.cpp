@@ -1,6 +1,5 @@
 #include "workers/serving/http_trial.hpp"
 
-#include <sched.h>
 #include <sys/resource.h>
 
 #include <condition_variable>
@@ -9,6 +8,7 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "machine/host_limits.hpp"
 #include "workers/serving/http_client.hpp"
 #include "workers/serving/http_server.hpp"
 #include "workers/serving/waiting.hpp"
@@ -29,12 +29,6 @@ std::size_t connections_for(const Trial& trial, std::size_t tenants) {
   // Both ends of a connection are in this process.
   const std::size_t share = (limit.rlim_cur - std::min(limit.rlim_cur / 2, for_other_uses)) / (2 * tenants);
   return std::min({trial.queue_size + full_batch(trial) + burst, share, most});
-}
-
-std::size_t usable_cores() {
-  cpu_set_t cores;
-  if (::sched_getaffinity(0, sizeof cores, &cores) != 0) return std::thread::hardware_concurrency();
-  return static_cast<std::size_t>(CPU_COUNT(&cores));
 }
 
 Reply failure(Status status, std::string_view cause) { return {status, dump_json({{"error", cause}})}; }
@@ -162,7 +156,8 @@ Outcome run_http_trial(const Trial& trial, const HttpService& service, const Che
   const std::size_t connections = connections_for(trial, tenants);
   Arrivals arrivals(trial);
   RequestLedger requests(trial, arrivals);
-  Batcher batcher(trial, service, std::max<std::size_t>(usable_cores() / tenants, 1));
+  const auto cpus = static_cast<std::size_t>(machine::usable_cpus());
+  Batcher batcher(trial, service, std::max<std::size_t>(cpus / tenants, 1));
   const HttpServer server(service.body.size(), [&](const std::string& body) { return batcher.answer(body); });
 
   std::exception_ptr client_failure;

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <cstdlib>
 #include <system_error>
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
+#include "base/temporary_folder.hpp"
 #include "base/text.hpp"
 #include "workers/tools/last_will.hpp"
 #include "workers/tools/return_codes.hpp"
@@ -43,7 +43,8 @@ std::optional<std::string> password_of(const sdk::Job& job) {
 /// A private folder for the engine to keep a login in, so that the user's own logins are neither changed nor added to.
 class LoginFolder {
  public:
-  LoginFolder() : path_(make()), removal_({"rm", "-rf", "--", path_}) {}
+  LoginFolder()
+      : path_(make_temporary_folder(fs::temp_directory_path(), "login")), removal_({"rm", "-rf", "--", path_}) {}
   LoginFolder(const LoginFolder&) = delete;
   LoginFolder& operator=(const LoginFolder&) = delete;
   ~LoginFolder() {
@@ -66,12 +67,6 @@ class LoginFolder {
   }
 
  private:
-  static fs::path make() {
-    std::string path = fs::temp_directory_path() / "gpuvet-login-XXXXXX";
-    if (::mkdtemp(path.data()) == nullptr) throw_errno("cannot make a folder for the login");
-    return path;
-  }
-
   fs::path path_;
   LastWill removal_;
 };

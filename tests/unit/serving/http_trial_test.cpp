@@ -2,10 +2,12 @@
 
 #include <gmock/gmock.h>
 
+#include <atomic>
 #include <filesystem>
 #include <future>
 #include <thread>
 
+#include "unit/machine/staging.hpp"
 #include "workers/serving/ledger.hpp"
 
 // These run on the real clock, and assert only what holds however slow the machine is.
@@ -93,6 +95,22 @@ TEST(HttpTrial, RequestsThatWaitToBeDecodedCountAgainstTheQueue) {
     return Input{};
   };
   EXPECT_GT(run({.rate = 2000, .duration = 50 * ms, .queue_size = 2}, service).refused, 50);
+}
+
+using HttpTrialInCgroup = machine::StagedMachine;
+
+TEST_F(HttpTrialInCgroup, DecodesNoMoreAtOnceThanItsQuotaHasCpus) {
+  write("proc/self/cgroup", "0::/job");
+  write("sys/fs/cgroup/job/cpu.max", "100000 100000");
+  HttpService service = service_taking({});
+  std::atomic<int> decoding = 0;
+  service.prepare = [&](std::string_view) {
+    EXPECT_EQ(++decoding, 1);
+    std::this_thread::sleep_for(10 * ms);
+    --decoding;
+    return Input{};
+  };
+  EXPECT_EQ(run({.rate = 1000, .duration = 4 * ms}, service).latency.count(), 4);
 }
 
 TEST(HttpTrial, SaysSoIfItCannotSendAtTheRate) {

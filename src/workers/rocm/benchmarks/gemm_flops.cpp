@@ -6,6 +6,7 @@
 #include "workers/blas/rocblas_parameters.hpp"
 #include "workers/rocm/blas_bench.hpp"
 #include "workers/sdk/benchmark.hpp"
+#include "workers/sdk/device_parameter.hpp"
 
 namespace gpuvet::benchmarks {
 namespace {
@@ -88,7 +89,7 @@ sdk::Benchmark gemm_flops() {
       parameter::texts("precision", {}, gpu::with_rocblas_precisions({"fp64"}), "Empty, all."),
       parameter::texts("rates", {"sustained"}, {"burst", "sustained"}, "No burst is measured."),
       parameter::integer("num_warmup", 5, 0, "Calls to warm up with."),
-      parameter::integer("num_steps", 10, 1, "Calls to measure."), rocm::device_parameter()};
+      parameter::integer("num_steps", 10, 1, "Calls to measure."), sdk::device_parameter()};
   for (const char* name : {"m", "n", "k"}) parameters.push_back(parameter::integer(name, 16384, 1, "Of the product."));
   for (const char* name : {"tune_time", "max_time", "tolerance", "slowdown"}) {
     parameters.push_back(parameter::number(name, 0, 0, "Only for NVIDIA GPUs."));

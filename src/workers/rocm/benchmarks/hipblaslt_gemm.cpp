@@ -4,6 +4,7 @@
 
 #include "workers/rocm/blas_bench.hpp"
 #include "workers/sdk/benchmark.hpp"
+#include "workers/sdk/device_parameter.hpp"
 
 namespace gpuvet::benchmarks {
 namespace {
@@ -65,7 +66,7 @@ sdk::Benchmark hipblaslt_gemm() {
                           parameter::text("initialization", "rand_int", {"rand_int", "trig_float", "hpl"},
                                           "The kind of data."),
                           parameter::text("transA", "N", {"N", "T", "C"}, "Whether A is transposed."),
-                          parameter::text("transB", "N", {"N", "T", "C"}, "Whether B is."), rocm::device_parameter()},
+                          parameter::text("transB", "N", {"N", "T", "C"}, "Whether B is."), sdk::device_parameter()},
            .metrics = {{"<type>_<batch>_<m>_<n>_<k>_flops", "TFLOPS", Better::higher,
                         "Mean over the calls. The batch of a product that is not batched is 1"}}},
           run};

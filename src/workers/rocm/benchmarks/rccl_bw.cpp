@@ -95,7 +95,7 @@ void run(sdk::Job& job) {
     require_as_asked(job, found, gpus * number_in("OMPI_COMM_WORLD_SIZE", 1));
     report(job, found);
   } catch (const tools::UnknownOutput& error) {
-    rocm::refuse_output(program, error);
+    throw tools::unreadable(program.filename().string(), error);
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "protocol/model_option.hpp"
 #include "protocol/parameters.hpp"
 #include "workers/sdk/parameters.hpp"
 #include "workers/torch/models/registry.hpp"
@@ -16,17 +17,10 @@ namespace {
 Config config_of(const Model& model, const std::vector<std::string>& options) {
   const BenchmarkSpec shape{.name = model.name, .parameters = model.parameters};
   Json given = Json::object();
-  for (const std::string& option : options) {
-    const std::size_t sign = option.find('=');
-    if (sign == std::string::npos) {
-      throw InputError(fmt::format("model_options has '{}', which is not key=value", printable(option)));
-    }
-    const std::string key = option.substr(0, sign);
-    const std::string value = option.substr(sign + 1);
-    if (key == "seq_len") throw InputError("seq_len is a parameter of its own, and not one of model_options");
-    const ParameterSpec* parameter = shape.find_parameter(key);
-    if (parameter == nullptr) throw InputError(unknown_name("option of " + model.name, key, shape.parameter_names()));
-    given[key] = parse_parameter(*parameter, parameter->list ? split(value, ',') : std::vector{value});
+  for (const std::string& text : options) {
+    const ModelOption option = ModelOption::parse(text);
+    if (option.key == "seq_len") throw InputError("seq_len is a parameter of its own, and not one of model_options");
+    given[option.key] = option.value_in(shape);
   }
   return {with_defaults(shape, given)};
 }
