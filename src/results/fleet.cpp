@@ -22,6 +22,8 @@ using Kind = FleetProblem::Kind;
 
 /// For one node. 100,000 metrics take a tenth of it.
 constexpr std::size_t max_result_bytes = 64 * mib;
+/// So many mean that it is some other file.
+constexpr std::size_t max_unreadable_lines = 10'000;
 /// Enough for collected/<node>/outputs/<time>.
 constexpr int max_depth = 4;
 
@@ -163,6 +165,7 @@ class FleetReader {
 
     UserLines lines(path, max_result_bytes);
     bool is_empty = true;
+    std::size_t unreadable_lines = 0;
     std::set<std::string> read;
     while (const auto line = lines.next()) {
       if (trim(*line).empty()) continue;
@@ -171,6 +174,10 @@ class FleetReader {
         return;
       }
       FleetNode* node = builder_.add(*line, {.place = fmt::format("{}:{}", path.string(), lines.number())});
+      if (node == nullptr && ++unreadable_lines > max_unreadable_lines) {
+        throw UnreadableFile(
+            fmt::format("more than {} lines are no results, so the rest was not read", max_unreadable_lines));
+      }
       if (node == nullptr || !is_summary) continue;
       read.insert(node->name);
       // A name from a file must not lead out of the run's folder.

@@ -36,7 +36,7 @@ struct FleetMetric {
 /// Input that cannot be trusted. Whatever is made of the rest, the whole is incomplete and its node has not passed.
 struct FleetProblem {
   /// `absent` is for a node of a fleet's run that did not take part to the end.
-  enum class Kind { unreadable, empty, duplicate, bad_value, absent };
+  enum class Kind { unreadable, empty, repeated_node, repeated_metric, bad_value, absent };
   Kind kind;
   /// "file:line", or a file.
   std::string place;

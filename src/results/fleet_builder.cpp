@@ -4,11 +4,13 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <new>
 #include <unordered_map>
 
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "results/json_slips.hpp"
 
 namespace gpuvet::results {
 namespace {
@@ -18,6 +20,19 @@ using simdjson::dom::element_type;
 
 /// 8 GB, or 25 times a fleet of 10,000 nodes with 4,000 metrics. Nodes that share no metric could ask for any amount.
 constexpr double max_cells = 1e9;
+/// A longer gap in a column is filled only at the end, so that too large a table is refused before it takes the memory.
+constexpr std::size_t longest_filled_gap = 8;
+
+std::string damage_of(std::string_view json, simdjson::error_code error) {
+  if (error == simdjson::DEPTH_ERROR) {
+    return fmt::format("its values are nested more than {} deep", simdjson::DEFAULT_MAX_DEPTH);
+  }
+  if (trim(json).starts_with('[')) return "this is a JSON array; give each node's object a line of its own";
+  std::string_view slip = slip_in_json(json);
+  if (slip.empty() && error == simdjson::UTF8_ERROR) slip = "it is not UTF-8";
+  return slip.empty() ? "the result is cut off, or is not a JSON object"
+                      : fmt::format("the result is not a JSON object: {}", slip);
+}
 
 /// As far as a damaged line still has it.
 std::string node_in(std::string_view json) {
@@ -67,12 +82,12 @@ class FleetBuilder::Table {
 
   FleetNode* add(std::string_view json, FleetNode node) {
     simdjson::dom::object object;
-    if (!parse(json, object) && !parse(quote_non_finite(json), object)) {
+    simdjson::error_code error = parse(json, object);
+    if (error != simdjson::SUCCESS && error != simdjson::DEPTH_ERROR) error = parse(quote_non_finite(json), object);
+    if (error != simdjson::SUCCESS) {
       const std::string named = node_in(json);
-      fleet.problems.push_back({Kind::unreadable, node.place, named.empty() ? node.name : named,
-                                trim(json).starts_with('[')
-                                    ? "this is a JSON array; give each node's object a line of its own"
-                                    : "the result is cut off, or is not a JSON object"});
+      fleet.problems.push_back(
+          {Kind::unreadable, node.place, named.empty() ? node.name : named, damage_of(json, error)});
       return nullptr;
     }
     if (simdjson::dom::element name; object["node"].get(name) == simdjson::SUCCESS) {
@@ -84,15 +99,43 @@ class FleetBuilder::Table {
       return nullptr;
     }
     if (const auto [first, is_new] = places_.emplace(node.name, node.place); !is_new) {
-      fleet.problems.push_back({Kind::duplicate, node.place, node.name, "it has another result at " + first->second});
+      fleet.problems.push_back(
+          {Kind::repeated_node, node.place, node.name, "it has another result at " + first->second});
     }
     add_values(object, node);
     return &fleet.nodes.emplace_back(std::move(node));
   }
 
+  void fill_gaps() {
+    for (std::size_t column = 0; column < after_gap_.size(); ++column) {
+      std::vector<double>& values = fleet.metrics[column].values;
+      values.resize(fleet.nodes.size(), missing);
+      for (const auto& [row, value] : std::exchange(after_gap_[column], {})) values[row] = value;
+    }
+  }
+
  private:
-  bool parse(std::string_view json, simdjson::dom::object& object) {
-    return parser_.parse(json.data(), json.size()).get(object) == simdjson::SUCCESS;
+  simdjson::error_code parse(std::string_view json, simdjson::dom::object& object) {
+    const simdjson::error_code error = parser_.parse(json.data(), json.size()).get(object);
+    if (error == simdjson::MEMALLOC) throw std::bad_alloc();
+    return error;
+  }
+
+  /// False if the row already has a value there. Neither is then kept, since their order must not matter.
+  bool put(std::size_t column, std::size_t row, double value) {
+    std::vector<double>& values = fleet.metrics[column].values;
+    auto& later = after_gap_[column];
+    if (later.empty() ? values.size() > row : later.back().first == row) {
+      (later.empty() ? values.back() : later.back().second) = missing;
+      return false;
+    }
+    if (!later.empty() || row - values.size() > longest_filled_gap) {
+      later.emplace_back(row, value);
+    } else {
+      if (values.size() < row) values.resize(row, missing);
+      values.push_back(value);
+    }
+    return true;
   }
 
   void add_values(simdjson::dom::object object, const FleetNode& node) {
@@ -109,17 +152,15 @@ class FleetBuilder::Table {
       // Text under a name without a benchmark in it is someone's label, such as a rack.
       if (!number && name.find('/') == std::string_view::npos) continue;
       if (!number) complain(Kind::bad_value, name, "is not a number");
-      FleetMetric& metric = metric_named(name);
-      if (metric.values.size() > row) {
-        // Which of the two came first must not matter.
-        complain(Kind::duplicate, name, "is given twice");
-        metric.values.back() = missing;
+      const std::size_t column = column_of(name);
+      const double value = number ? number->value : missing;
+      if (!put(column, row, value)) {
+        complain(Kind::repeated_metric, name, "is given twice");
         continue;
       }
-      if (metric.values.size() < row) metric.values.resize(row, missing);
-      metric.values.push_back(number ? number->value : missing);
+      FleetMetric& metric = fleet.metrics[column];
       metric.is_integer = metric.is_integer && (!number || number->is_integer);
-      has_value = has_value || !is_missing(metric.values.back());
+      has_value = has_value || !is_missing(value);
     }
     if (!has_value && !problem) problem = {Kind::empty, node.place, node.name, "the result has no value in it"};
     if (problem) fleet.problems.push_back(*problem);
@@ -130,18 +171,21 @@ class FleetBuilder::Table {
   }
 
   /// Nodes nearly always list their metrics in the same order, so the next is tried before the index.
-  FleetMetric& metric_named(std::string_view name) {
+  std::size_t column_of(std::string_view name) {
     if (next_ >= fleet.metrics.size() || fleet.metrics[next_].name != name) {
-      const auto [found, is_new] = columns_.emplace(name, fleet.metrics.size());
+      const auto [found, is_new] = columns_.emplace(trim(name), fleet.metrics.size());
       if (is_new) fleet.metrics.push_back({found->first});
+      after_gap_.resize(fleet.metrics.size());
       next_ = found->second;
     }
-    return fleet.metrics[next_++];
+    return next_++;
   }
 
   simdjson::dom::parser parser_;
   std::unordered_map<std::string, std::size_t> columns_;
   std::unordered_map<std::string, std::string> places_;
+  /// For each column, the rows and values after its first long gap.
+  std::vector<std::vector<std::pair<std::size_t, double>>> after_gap_;
   std::size_t next_ = 0;
 };
 
@@ -154,9 +198,8 @@ FleetNode* FleetBuilder::add(std::string_view json, FleetNode node) { return tab
 void FleetBuilder::add(FleetProblem problem) { table_->fleet.problems.push_back(std::move(problem)); }
 
 Fleet FleetBuilder::finish() {
-  Fleet fleet = std::move(table_->fleet);
-  for (FleetMetric& metric : fleet.metrics) metric.values.resize(fleet.nodes.size(), missing);
-  return fleet;
+  table_->fill_gaps();
+  return std::move(table_->fleet);
 }
 
 }  // namespace gpuvet::results

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "base/units.hpp"
 #include "protocol/parameters.hpp"
 #include "suite/fields.hpp"
 #include "suite/matrix.hpp"
@@ -17,6 +18,8 @@ namespace gpuvet::suite {
 namespace {
 
 constexpr std::size_t max_jobs = 10'000;
+/// Each job has its own copy.
+constexpr std::size_t max_parameter_bytes = 32 * mib;
 constexpr double shortest_timeout_s = 0.001;
 constexpr double year_s = 365.0 * 24 * 3600;
 
@@ -172,6 +175,11 @@ class EntryReader {
     for (const Combination& combination : combinations) {
       shared.key = combination_key(node.key, combination, taken);
       entries.push_back(combine(shared, combination, benchmark, node));
+      parameter_bytes_ += dump_json(entries.back().parameters).size() * count_jobs(shared);
+      if (parameter_bytes_ > max_parameter_bytes) {
+        fail_at(node.key_place,
+                fmt::format("the parameters of all jobs have more than {} MiB of text", max_parameter_bytes / mib));
+      }
     }
   }
 
@@ -192,6 +200,7 @@ class EntryReader {
   std::set<std::string> taken_;
   Problems& problems_;
   std::size_t jobs_ = 0;
+  std::size_t parameter_bytes_ = 0;
 };
 
 }  // namespace

@@ -77,6 +77,18 @@ class Planner {
     }
   }
 
+  /// Before any job has taken its memory. Patterns and `proc_num: auto` can only add to this count.
+  void refuse_if_too_large() const {
+    std::size_t jobs = 0;
+    for (const Entry& entry : suite_.entries) {
+      if (!entry.skip.empty()) continue;
+      for (const Mode& mode : entry.modes) {
+        jobs += static_cast<std::size_t>(mode.proc_num.value_or(1)) * fleet_.names.size();
+      }
+      if (jobs > max_fleet_jobs) refuse_size(entry.key);
+    }
+  }
+
   FleetPlan finish() {
     gather_complaints();
     for (std::size_t node = 0; node < stages_.size(); ++node) {
@@ -239,6 +251,7 @@ class Planner {
 
 FleetPlan plan_fleet(const Suite& suite, const FleetView& fleet) {
   Planner planner(suite, fleet);
+  planner.refuse_if_too_large();
   for (const Entry& entry : suite.entries) {
     for (const Mode& mode : entry.modes) planner.add(entry, mode);
   }

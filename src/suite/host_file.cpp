@@ -22,17 +22,16 @@ bool opens_yaml(std::string_view line) {
   return is_key || word == "---" || word == "-" || word == "%YAML" || word.starts_with('{');
 }
 
-Form form_of(const std::string& text, const fs::path& path) {
-  std::vector<std::string> lines = split(text, '\n');
-  std::erase_if(lines, [](const std::string& line) { return says_nothing(trim(line)); });
+Form form_of(std::string_view text, const fs::path& path) {
+  const std::vector<HostLine> lines = host_lines(text, path.string());
   if (lines.empty()) return Form::plain;
-  if (is_section(trim(lines.front()))) return Form::ini;
+  if (is_section(lines.front().text)) return Form::ini;
   const std::string extension = lower_case(path.extension().string());
-  if (opens_yaml(trim(lines.front())) || extension == ".yaml" || extension == ".yml" || extension == ".json") {
+  if (opens_yaml(lines.front().text) || extension == ".yaml" || extension == ".yml" || extension == ".json") {
     return Form::yaml;
   }
-  const auto is_ansibles = [](const std::string& line) {
-    return is_section(trim(line)) || lower_case(line).find("ansible_") < line.find('#');
+  const auto is_ansibles = [](const HostLine& line) {
+    return is_section(line.text) || lower_case(line.text).find("ansible_") < line.text.find('#');
   };
   return std::ranges::any_of(lines, is_ansibles) ? Form::ini : Form::plain;
 }
@@ -91,6 +90,7 @@ HostFile read_host_file(const fs::path& path, const std::vector<std::string>& gr
   std::error_code unknown;
   const bool has_host_files = fs::is_directory(host_files, unknown);
   std::map<std::set<std::string>, Inheritance> inherited;
+  VariableTextLimit text_limit;
   HostFile result;
   for (const ListedHost& host : listed.hosts()) {
     const auto [found, is_new] = inherited.try_emplace(host.groups);
@@ -99,6 +99,7 @@ HostFile read_host_file(const fs::path& path, const std::vector<std::string>& gr
     HostVariables variables = found->second.variables;
     set_variables(variables, host.variables);
     if (has_host_files) set_variables(variables, read_variable_files(host_files, host.name, problems));
+    text_limit.count(variables);
     result.hosts.push_back(host_with(host.name, variables, problems));
     if (result.hosts.back().is_local && found->second.variables.contains("ansible_connection") &&
         !host.variables.contains("ansible_connection")) {

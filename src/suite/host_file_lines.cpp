@@ -3,10 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/shell_words.hpp"
 #include "base/text.hpp"
+#include "base/units.hpp"
 #include "network/host_list.hpp"
+#include "network/ranges.hpp"
 #include "suite/fields.hpp"
 
 namespace gpuvet::suite {
@@ -14,12 +17,18 @@ namespace {
 
 // No message here quotes a line, or a word after the first: a password may be anywhere in it.
 
+constexpr std::size_t max_host_lines = 10 * network::max_hosts;
+/// Room for the most hosts on one line.
+constexpr std::size_t max_host_line_bytes = 2 * mib;
+
 template <class Read>
 void for_each_line(const std::string& text, const std::string& file, const Read& read) {
-  std::size_t number = 0;
-  for (const std::string& line : split(text, '\n')) {
-    ++number;
-    if (!says_nothing(trim(line))) read(trim(line), fmt::format("{}:{}", file, number));
+  for (const auto& [line, number] : host_lines(text, file)) {
+    const std::string place = fmt::format("{}:{}", file, number);
+    if (line.size() > max_host_line_bytes) {
+      fail_at(place, fmt::format("the line is longer than {} MiB", max_host_line_bytes / mib));
+    }
+    read(line, place);
   }
 }
 
@@ -138,7 +147,34 @@ std::vector<std::string> with_assignments_joined(const std::vector<std::string>&
   return joined;
 }
 
-void read_plain_line(std::string_view line, const std::string& place, HostGroups& hosts) {
+/// A machine may well be called "host" or "node", so those count only as a table or a sentence would write them.
+bool is_heading(const std::string& word) {
+  constexpr std::array<std::string_view, 12> anyhow{"hosts",    "hostname", "hostnames", "nodes",
+                                                    "nodelist", "nodename", "name",      "servers",
+                                                    "machines", "ip",       "address",   "computername"};
+  const std::string lower = lower_case(word);
+  if (std::ranges::find(anyhow, lower) != anyhow.end()) return true;
+  return word != lower && (lower == "host" || lower == "node" || lower == "server" || lower == "machine");
+}
+
+bool is_address(const std::string& item) {
+  const bool is_dotted = item.find_first_not_of("0123456789.") == std::string::npos && item.find('.') < item.size();
+  return is_dotted || network::is_ipv6_address(item);
+}
+
+/// A title or a second column would be taken for more hosts.
+void refuse_other_words(const std::vector<std::string>& items, bool is_first, const std::string& place) {
+  if (is_first && std::ranges::any_of(items, is_heading)) {
+    fail_at(place, "this looks like a title or a column's heading; remove it, or start it with '#'");
+  }
+  const auto is_number = [](const std::string& item) { return network::is_digits(item); };
+  if (std::ranges::any_of(items, is_number) && !std::ranges::all_of(items, is_number)) {
+    fail_at(place, "a bare number stands among names; write a count as slots=8, and start a title with '#'");
+  }
+}
+
+/// Tells whether the line has one address and names beside it, as in /etc/hosts.
+bool read_plain_line(std::string_view line, const std::string& place, HostGroups& hosts) {
   std::vector<std::string> items;
   HostVariables variables;
   bool follows_setting = false;
@@ -156,16 +192,28 @@ void read_plain_line(std::string_view line, const std::string& place, HostGroups
     if (name == "port") variables["ansible_port"] = {word.substr(equals + 1), place};
     if (name == "username") variables["ansible_user"] = {word.substr(equals + 1), place};
   }
+  refuse_other_words(items, hosts.hosts().empty(), place);
   for (const std::string& item : items) {
     if (item.starts_with('^')) fail_at(place, "gpuvet does not leave hosts out by '^'; remove that host from the file");
     if (item.find(';') != std::string::npos) fail_at(place, "separate names by spaces or commas, not by ';'");
     hosts.add_hosts(item, "", variables, place);
   }
+  return items.size() > 1 && std::ranges::count_if(items, is_address) == 1;
 }
 
 }  // namespace
 
-bool says_nothing(std::string_view line) { return line.empty() || line.starts_with('#') || line.starts_with(';'); }
+std::vector<HostLine> host_lines(std::string_view text, const std::string& file) {
+  std::vector<HostLine> lines;
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    if (number > max_host_lines) fail_at(file, fmt::format("the file has more than {} lines", max_host_lines));
+    const std::size_t length = std::min(text.find('\n'), text.size() - 1) + 1;
+    const std::string_view line = trim(text.substr(0, length));
+    if (!line.empty() && !line.starts_with('#') && !line.starts_with(';')) lines.push_back({line, number});
+    text.remove_prefix(length);
+  }
+  return lines;
+}
 
 bool is_section(std::string_view line) {
   const std::string_view bare = line.starts_with('[') ? without_comment(line) : "";
@@ -175,8 +223,16 @@ bool is_section(std::string_view line) {
 
 HostGroups read_plain_hosts(const std::string& text, const std::string& file) {
   HostGroups hosts;
-  for_each_line(text, file,
-                [&](std::string_view line, const std::string& place) { read_plain_line(line, place, hosts); });
+  std::size_t lines = 0;
+  std::size_t named_addresses = 0;
+  for_each_line(text, file, [&](std::string_view line, const std::string& place) {
+    ++lines;
+    if (read_plain_line(line, place, hosts)) ++named_addresses;
+  });
+  // Each machine would be measured twice at once.
+  if (named_addresses > 1 && 2 * named_addresses > lines) {
+    fail_at(file, "its lines have both an address and a name; keep one, or write 'NAME ansible_host=ADDRESS'");
+  }
   return hosts;
 }
 

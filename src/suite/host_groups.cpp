@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/text.hpp"
+#include "base/units.hpp"
 #include "network/host_list.hpp"
 #include "suite/problems.hpp"
 
@@ -14,7 +15,10 @@ namespace {
 
 constexpr int max_group_depth = 64;
 /// Of hosts and their variables, with repeats. A short file of large ranges could otherwise take minutes and gigabytes.
-constexpr std::size_t max_work = 20 * network::max_hosts;
+constexpr std::size_t max_work = 10 * network::max_hosts;
+constexpr std::size_t max_variable_bytes = 32 * mib;
+/// One for each host, and as many for racks and rows.
+constexpr std::size_t max_groups = 2 * network::max_hosts;
 
 std::int64_t priority_of(const HostGroup& group) {
   const auto given = group.variables.find("ansible_group_priority");
@@ -60,8 +64,19 @@ void set_variables(HostVariables& variables, const HostVariables& stronger) {
   for (const auto& [name, value] : stronger) variables[name] = value;
 }
 
+void VariableTextLimit::count(const HostVariables& variables) {
+  for (const auto& [name, value] : variables) {
+    bytes_ += name.size() + value.text.size();
+    if (bytes_ <= max_variable_bytes) continue;
+    fail_at(value.place, fmt::format("the variables have more than {} MiB of text, counting each host that has them",
+                                     max_variable_bytes / mib));
+  }
+}
+
 HostGroup& HostGroups::group(const std::string& name, const std::string& place) {
-  return groups_.try_emplace(name, HostGroup{place}).first->second;
+  HostGroup& named = groups_.try_emplace(name, HostGroup{place}).first->second;
+  if (groups_.size() > max_groups) fail_at(place, fmt::format("the file has more than {} groups", max_groups));
+  return named;
 }
 
 void HostGroups::add_child(const std::string& parent, const std::string& child, const std::string& place) {
@@ -82,6 +97,7 @@ void HostGroups::add_hosts(std::string_view item, const std::string& group_name,
     if (work_ > max_work) {
       fail_at(place, fmt::format("the file sets more than {} hosts and variables, counting repeats", max_work));
     }
+    text_limit_.count(variables);
     ListedHost& host = hosts_[found->second];
     if (!group_name.empty() && group_name != "all" && group_name != "ungrouped") host.groups.insert(group_name);
     HostVariables own;

@@ -23,6 +23,15 @@ using HostVariables = std::map<std::string, HostVariable>;
 void set_variable(HostVariables& variables, const std::string& name, HostVariable value);
 void set_variables(HostVariables& variables, const HostVariables& stronger);
 
+/// Counts the text of variables once for each host that gets a copy.
+class VariableTextLimit {
+ public:
+  void count(const HostVariables& variables);
+
+ private:
+  std::size_t bytes_ = 0;
+};
+
 struct ListedHost {
   std::string name;
   HostVariables variables = {};
@@ -63,6 +72,7 @@ class HostGroups {
   std::map<std::string, HostGroup> groups_{{"all", {}}, {"ungrouped", {}}};
   std::map<std::string, int> depths_;
   std::size_t work_ = 0;
+  VariableTextLimit text_limit_;
 };
 
 }  // namespace gpuvet::suite

@@ -82,8 +82,8 @@ std::optional<YamlEvent> convert(const fy_event& event) {
   }
 }
 
-/// A cause that the user cannot see in an editor, and that the parser's own words would not point to.
-std::optional<std::string> invisible_cause(const std::string& text, int line) {
+/// A cause that is hard to see in an editor, and that the parser's own words would not point to.
+std::optional<std::string> likely_cause(const std::string& text, int line, std::string_view parsers_words) {
   const std::vector<std::string> lines = split(text, '\n');
   const auto index = static_cast<std::size_t>(line - 1);
   if (index >= lines.size()) return std::nullopt;
@@ -91,6 +91,12 @@ std::optional<std::string> invisible_cause(const std::string& text, int line) {
     return "the line is indented with a tab; use spaces";
   }
   if (lines[index].find("\u00a0") != std::string::npos) return "the line holds a no-break space; use an ordinary one";
+  for (const char* quote : {"\u2018", "\u201c", "\u201e"}) {
+    if (lines[index].find(quote) != std::string::npos) return "the line holds typeset quotes; use plain ones";
+  }
+  if (parsers_words.find("multiline plain key") != std::string_view::npos) {
+    return "the line is not 'key: value'; put a space after the colon, or '#' before a title";
+  }
   return std::nullopt;
 }
 
@@ -148,7 +154,8 @@ void YamlEvents::fail() const {
   const fy_diag_error* error = fy_diag_errors_iterate(diagnostics_.get(), &position);
   const int line = error != nullptr && error->line > 0 ? error->line : line_;
   const std::string cause = error != nullptr && error->msg != nullptr ? error->msg : "the parser gave no reason";
-  fail_at(place_of_line_(line), "not valid YAML: " + invisible_cause(text_, line).value_or(std::string(trim(cause))));
+  fail_at(place_of_line_(line),
+          "not valid YAML: " + likely_cause(text_, line, cause).value_or(std::string(trim(cause))));
 }
 
 }  // namespace gpuvet::suite

@@ -14,6 +14,35 @@ using Type = YamlEvent::Type;
 constexpr std::size_t max_keys = 2000;
 // Room for 100,000 hosts with a few variables each. Its readers search no large mapping.
 constexpr std::size_t inventory_scale = 20;
+// libfyaml reads a whole [...] or {...} ahead, at up to 350 bytes a token, before we can count its values.
+constexpr std::size_t max_suite_tokens = 500'000;
+constexpr std::size_t max_inventory_tokens = 2'000'000;
+// Its time for empty lines in a row grows with their square.
+constexpr int max_empty_lines = 500;
+
+/// Words in comments and strings count too, as only the parser could tell them from the others.
+void refuse_costly_text(std::string_view text, YamlKind kind, const PlaceOfLine& place_of_line) {
+  const std::size_t max_tokens = kind == YamlKind::inventory ? max_inventory_tokens : max_suite_tokens;
+  std::size_t tokens = 0;
+  int line = 1;
+  int last_filled_line = 0;
+  bool in_word = false;
+  for (const char letter : text) {
+    const bool is_blank = letter == ' ' || letter == '\t' || letter == '\n';
+    const bool is_mark =
+        letter == '[' || letter == ']' || letter == '{' || letter == '}' || letter == ',' || letter == ':';
+    const bool ends_empty_line = letter == '\n' && last_filled_line < line;
+    if ((is_mark || ends_empty_line || (!is_blank && !in_word)) && ++tokens > max_tokens) {
+      fail_at(place_of_line(line), fmt::format("the file has more than {} words and punctuation marks", max_tokens));
+    }
+    if (ends_empty_line && line - last_filled_line > max_empty_lines) {
+      fail_at(place_of_line(line), fmt::format("more than {} lines in a row are empty", max_empty_lines));
+    }
+    in_word = !is_blank && !is_mark;
+    if (!is_blank) last_filled_line = line;
+    if (letter == '\n') ++line;
+  }
+}
 
 void apply_tag(Node& node, std::string_view tag, YamlKind kind) {
   if (tag.empty()) return;
@@ -162,6 +191,7 @@ class TreeBuilder {
 }  // namespace
 
 Node read_yaml(std::string text, PlaceOfLine place_of_line, Problems& problems, YamlKind kind) {
+  refuse_costly_text(text, kind, place_of_line);
   Node root{.place = place_of_line(1)};
   YamlEvents events(std::move(text), std::move(place_of_line));
   TreeBuilder builder(events, problems, kind);

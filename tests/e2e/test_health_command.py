@@ -1,7 +1,6 @@
 """`gpuvet node health` as a command: sound machines, options and output, and its part in `gpuvet check`."""
 
 import json
-import subprocess
 
 import pytest
 from health import PAGE, Node
@@ -17,24 +16,6 @@ def node(gpuvet, build_dir):
 @pytest.fixture
 def pair(gpuvet, build_dir):
     return Simulation(gpuvet, build_dir)
-
-
-@pytest.fixture
-def comma_locale(tmp_path):
-    """Made here, since few machines have one installed."""
-    (tmp_path / "ascii").write_text(
-        "CHARMAP\n" + "".join(f"<U{code:04X}> \\x{code:02x}\n" for code in range(128)) + "END CHARMAP\n"
-    )
-    (tmp_path / "source").write_text('LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3\nEND LC_NUMERIC\n')
-    subprocess.run(
-        ["localedef", "-c", "-f", "./ascii", "-i", "./source", "./comma"],
-        cwd=tmp_path,
-        capture_output=True,
-        check=False,
-    )
-    variables = {"LOCPATH": str(tmp_path), "LC_ALL": "comma"}
-    assert subprocess.check_output(["/usr/bin/printf", "%.1f", "2"], env=variables) == b"2,0"
-    return variables
 
 
 def rows(done):

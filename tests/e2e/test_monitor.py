@@ -214,9 +214,9 @@ def test_a_sampler_that_dies_is_reported_and_started_again(gpuvet, machine):
     row_where(process, lambda row: "gpu_usage:0" in row)
 
 
-def test_csv_is_gpu_benchmarks_in_local_time_with_empty_cells_for_gaps(gpuvet, machine):
+def test_csv_is_gpu_benchmarks_in_local_time_with_empty_cells_for_gaps(gpuvet, machine, comma_locale):
     machine.gpus[1]["temperature_c"] = None
-    done = glance(gpuvet, machine, "--output-file", "new/case_monitor.csv", TZ="XXX-9", LC_ALL="de_DE.UTF-8")
+    done = glance(gpuvet, machine, "--output-file", "new/case_monitor.csv", TZ="XXX-9", **comma_locale)
     assert (done.returncode, done.stdout) == (0, ""), done.stderr
     header, *rows = csv.reader((gpuvet.folder / "new/case_monitor.csv").read_text().splitlines())
     per_gpu = [f"GPU{i}_{name}" for i in (0, 1) for name in ("Usage (%)", "Memory_Usage (%)", "Temperature (C)")]

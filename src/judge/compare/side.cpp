@@ -75,7 +75,8 @@ void read_own_run(results::Run run, Visit& visit, Side& side) {
   for (const auto& [name, number] : summary.items()) {
     if (!number.is_number_float()) continue;
     const Known& figure = known.at(number.get<std::size_t>());
-    side.declared.try_emplace(name, figure.declared);
+    Declared& declared = side.declared.try_emplace(name, figure.declared).first->second;
+    if (!figure.declared.unit.empty()) declared.all_units.insert(figure.declared.unit);
     if (figure.margin) visit.margins[name] = {*figure.margin, figure.is_borrowed};
   }
 }
@@ -120,8 +121,7 @@ void allow_repeats(results::Fleet& fleet) {
     earlier[node.name].push_back(row);
   }
   std::erase_if(fleet.problems, [&](const FleetProblem& problem) {
-    return problem.kind == FleetProblem::Kind::duplicate && repeats.contains(problem.place) &&
-           problem.cause.starts_with("it has another result");
+    return problem.kind == FleetProblem::Kind::repeated_node && repeats.contains(problem.place);
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -17,6 +18,8 @@ struct Declared {
   Better better = Better::neither;
   /// It is the time of a `command` that reports figures of its own, or a percentile, which strays more than its mean.
   bool is_incidental = false;
+  /// Every unit that a run or a node of the side gave it.
+  std::set<std::string> all_units = {};
 };
 
 /// Half of a figure's 95% interval.

@@ -86,7 +86,8 @@ class FaultFinder {
     }
     for (const CheckTest& test : check_tests()) (test.essential ? essential_ : optional_).insert(test.key);
     for (const auto& problem : table.fleet().problems) {
-      if (problem.kind != results::FleetProblem::Kind::duplicate) damaged_.insert(problem.node);
+      using Kind = results::FleetProblem::Kind;
+      if (problem.kind != Kind::repeated_node && problem.kind != Kind::repeated_metric) damaged_.insert(problem.node);
     }
   }
 

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "judge/rules/numbers.hpp"
 #include "judge/rules/selection.hpp"
+#include "results/json_slips.hpp"
 #include "suite/problems.hpp"
 
 namespace gpuvet::rules {
@@ -45,18 +46,23 @@ class BaselineReader : public Json::json_sax_t {
   bool number_float(number_float_t value, const string_t& /*text*/) override { return add({value}); }
   bool string(string_t& text) override {
     if (const auto value = parse_number(trim(text))) return add({*value});
+    if (key_ && parse_number(trim(replace_all(text, ",", ".")))) {
+      fail(fmt::format("the baseline of '{}' is not a number; write it without a comma", printable(*key_, 200)));
+    }
     return lower_case(trim(text)) == "nan" ? null() : refuse();
   }
   bool binary(binary_t& /*value*/) override { return refuse(); }
   bool start_object(std::size_t /*size*/) override { return !key_ || refuse(); }
   bool key(string_t& name) override {
-    key_ = name;
+    key_ = trim(name);
     return true;
   }
   bool end_object() override { return true; }
   bool start_array(std::size_t /*size*/) override { return refuse(); }
   bool end_array() override { return true; }
   bool parse_error(std::size_t /*at*/, const std::string& /*token*/, const Json::exception& error) override {
+    const std::string_view slip = results::slip_in_json(input_.view());
+    if (!slip.empty()) fail(fmt::format("this is not JSON: {}", slip));
     const std::string_view message = error.what();
     const std::size_t cause = message.find(" - ");
     fail(fmt::format("this is not JSON: {}", message.substr(cause == std::string_view::npos ? 0 : cause + 3)));

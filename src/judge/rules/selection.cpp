@@ -73,7 +73,9 @@ std::vector<std::size_t> Selector::select(const Rule& rule, Warnings& warnings, 
     const std::string& text = idle.front()->text();
     const auto benchmark = benchmark_of(text);
     std::string hint = "a pattern starts with a benchmark's name and '/'";
-    if (benchmark && by_benchmark_.contains(*benchmark)) {
+    if (trim(text) != text || text.find("\u00a0") != std::string::npos) {
+      hint = "it has a stray or a no-break space";
+    } else if (benchmark && by_benchmark_.contains(*benchmark)) {
       hint = fmt::format("that benchmark has names like '{}'",
                          printable(names_[by_benchmark_.at(*benchmark).back()], 120));
     } else if (benchmark) {

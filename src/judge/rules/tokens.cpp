@@ -33,6 +33,8 @@ class Lexer {
       while (is_letter(peek()) || is_digit(peek())) ++at_;
       return token(TokenKind::name);
     }
+    if (peek() == '(' || peek() == '[') ++depth_;
+    if (peek() == ')' || peek() == ']') --depth_;
     ++at_;
     for (const std::string_view pair : {"**", "//", "<=", ">=", "==", "!=", "<<", ">>"}) {
       if (text_.substr(start_, 2) == pair) ++at_;
@@ -61,6 +63,10 @@ class Lexer {
   Token number() {
     skip_digits();
     const std::size_t integer_end = at_;
+    // Within brackets, a comma may part two arguments.
+    if (depth_ == 0 && peek() == ',' && is_digit(peek(1))) {
+      fail_at_column(at_ + 1, "a number has a comma in it; write a decimal point, and nothing between thousands");
+    }
     if (peek() == '.') ++at_;
     skip_digits();
     const std::size_t sign = peek(1) == '+' || peek(1) == '-' ? 1 : 0;
@@ -98,6 +104,7 @@ class Lexer {
   std::string_view text_;
   std::size_t start_ = 0;
   std::size_t at_ = 0;
+  int depth_ = 0;
 };
 
 }  // namespace
