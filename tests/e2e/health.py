@@ -9,6 +9,7 @@ import re
 import time
 from pathlib import Path
 
+from acting import is_alive
 from machines import Machine
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "health.md"
@@ -77,6 +78,18 @@ class Node:
         start = time.monotonic()
         done = self.gpuvet("node", "health", "--json", "--timeout", timeout, *arguments, env=env)
         return Report(done, time.monotonic() - start)
+
+
+def helpers_of(node):
+    """The processes that read this test's machine, by pid, with their names."""
+    found = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        try:
+            if bytes(node.machine.sysroot) in (folder / "environ").read_bytes() and is_alive(folder.name):
+                found[int(folder.name)] = (folder / "comm").read_text().strip()
+        except OSError:
+            continue
+    return found
 
 
 def only(status, code, device):

@@ -6,8 +6,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from acting import is_alive, wait_until
-from health import Node
+from acting import wait_until
+from health import Node, helpers_of
 from machines import HANG, NO_PERMISSION, NOT_SUPPORTED, UNKNOWN_ERROR
 
 HEADER = Path(__file__).resolve().parents[2] / "src" / "machine" / "nvml.hpp"
@@ -33,18 +33,6 @@ TIMEOUT = 1.5
 @pytest.fixture
 def node(gpuvet, build_dir):
     return Node(gpuvet, build_dir)
-
-
-def helpers_of(node):
-    """The processes that read this test's machine, by pid, with their names."""
-    found = {}
-    for folder in Path("/proc").glob("[0-9]*"):
-        try:
-            if bytes(node.machine.sysroot) in (folder / "environ").read_bytes() and is_alive(folder.name):
-                found[int(folder.name)] = (folder / "comm").read_text().strip()
-        except OSError:
-            continue
-    return found
 
 
 def start_hung(node):

@@ -29,6 +29,24 @@ std::string examples(const std::set<std::string>& names) {
   return names.size() == 1 ? *names.begin() : fmt::format("{} and {} more", *names.begin(), names.size() - 1);
 }
 
+/// The same number of GB/s and of Gb/s would pass for no change.
+void leave_out_mixed_units(std::vector<Series>& all, const Both<const Side*>& sides, Comparison& comparison) {
+  std::erase_if(all, [&](const Series& series) {
+    std::set<std::string> units;
+    for (const bool is_new : {false, true}) {
+      const auto& declared = sides.of(is_new)->declared;
+      for (const Column& column : series.columns.of(is_new)) {
+        const auto found = declared.find(column.metric->name);
+        if (found != declared.end()) units.insert(found->second.all_units.begin(), found->second.all_units.end());
+      }
+    }
+    if (units.size() < 2) return false;
+    comparison.problems.push_back(fmt::format("{} is in {}, so it is not compared; report it in one unit", series.name,
+                                              join({units.begin(), units.end()}, " and in ")));
+    return true;
+  });
+}
+
 /// The top of the interval, as a loss.
 double worst_loss(const Change& change) {
   if (!change.interval) return change.loss();
@@ -93,6 +111,7 @@ Comparison compare(const Side& before, const Side& after, const Policy& policy) 
 
   std::vector<Series> all = series_of(sides, policy.catalogue);
   if (policy.ignored) leave_out(all, *policy.ignored, comparison);
+  leave_out_mixed_units(all, sides, comparison);
   Breaks breaks(sides, matching);
   Changes changes(matching, policy.allowance);
   for (const Series& series : all) {

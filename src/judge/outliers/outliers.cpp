@@ -83,6 +83,17 @@ class FleetJudge {
                             .subject = "input"},
                            2});
     }
+    for (const auto& [metric, units] : table_.units()) {
+      if (units.size() < 2) continue;
+      findings_.push_back({{.status = Status::error,
+                            .code = "bad-input",
+                            .check = metric,
+                            .message = fmt::format("{} is in {}, so it is not judged", metric,
+                                                   join({units.begin(), units.end()}, " and in ")),
+                            .action = "Report it in one unit on every node.",
+                            .subject = "input"},
+                           2});
+    }
   }
 
   /// Among all nodes of one hardware, since a setting may be why some of them are a slow group.

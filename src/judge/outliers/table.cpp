@@ -92,6 +92,10 @@ Table::Table(const results::Fleet& fleet, const std::vector<results::NodeDetails
   if (samples) {
     for (const std::size_t node : nodes_) add_samples(node, samples(fleet.nodes[node]));
   }
+  for (MetricKind& kind : kinds_) {
+    const auto given = units_.find(kind.stem);
+    if (given != units_.end() && given->second.size() > 1) kind.role = MetricRole::note;
+  }
   for (const std::size_t metric : metrics_) add_second_measurement(metric);
   list_keys();
   list_tests();
@@ -121,6 +125,7 @@ void Table::add_samples(std::size_t node, results::NodeSamples samples) {
     if (!metric) continue;
     MetricKind& kind = kinds_[*metric];
     if (kind.unit.empty()) kind.unit = one.unit;
+    if (!one.unit.empty()) units_[kind.stem].insert(one.unit);
     // What a program says of its own figure counts for more than a guess from the name.
     if (one.better != Better::neither && (kind.role == MetricRole::unknown || kind.role == MetricRole::speed)) {
       kind.better = one.better;

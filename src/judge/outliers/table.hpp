@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -67,6 +68,8 @@ class Table {
   const std::vector<MetricKind>& kinds() const { return kinds_; }
   const std::vector<std::string>& keys() const { return keys_; }
   const std::vector<Test>& tests() const { return tests_; }
+  /// By the name of a metric without its rank, those that the nodes gave it. With several, it is not judged.
+  const std::map<std::string, std::set<std::string>>& units() const { return units_; }
 
   const results::NodeDetails& details(std::size_t node) const;
   std::optional<std::size_t> metric_named(const std::string& name) const;
@@ -101,6 +104,7 @@ class Table {
   std::vector<std::string> keys_;
   std::vector<std::optional<std::size_t>> key_of_;
   std::vector<Test> tests_;
+  std::map<std::string, std::set<std::string>> units_;
   /// By metric, where check measured some node twice: the better value.
   Columns best_of_two_;
   Columns slow_quarters_;
