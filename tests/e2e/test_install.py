@@ -42,6 +42,13 @@ def test_it_has_the_workers_and_data_of_the_build_tree(tree, build_dir):
         assert sorted(os.listdir(tree / "share/gpuvet" / folder)) == sorted(os.listdir(REPOSITORY / folder))
 
 
+def test_it_has_its_manual_page_completion_and_python_package(tree, tmp_path):
+    assert (tree / "share/man/man1/gpuvet.1").read_text().startswith(".TH GPUVET 1")
+    assert (tree / "share/gpuvet/python/gpuvet/py.typed").exists()
+    for shell in ("bash", "zsh", "fish"):
+        assert "__complete" in Gpuvet(tree / "bin" / "gpuvet", tmp_path)("completion", shell).stdout
+
+
 def test_it_stays_under_50_mb(files):
     assert 0 < sum(path.stat().st_size for path in files) < 50e6
 
