@@ -27,6 +27,7 @@ class SummaryFile {
 
   void add(const Json& line) const { file_.append(dump_json(line) + '\n'); }
   void finish() const { fs::rename(partial(), root_ / "results-summary.jsonl"); }
+  void discard() const { fs::remove(partial()); }
 
  private:
   fs::path partial() const { return root_ / ".results-summary.jsonl.partial"; }
@@ -73,8 +74,10 @@ std::string one_node_text(const results::Run& run, const judge::Verdict& verdict
   return text + report::findings_text(verdict, colour);
 }
 
-void write_page(const Console& console, const fs::path& root, const results::RunRecord& record,
-                judge::FleetVerdict fleet) {
+}  // namespace
+
+void write_fleet_page(const Console& console, const fs::path& root, const results::RunRecord& record,
+                      judge::FleetVerdict fleet) {
   const fs::path file = root / results::page_file_name;
   try {
     // The page of an earlier try would be taken for this one's.
@@ -86,19 +89,26 @@ void write_page(const Console& console, const fs::path& root, const results::Run
   }
 }
 
-}  // namespace
-
-Judged conclude_fleet(const Console& console, const fs::path& root, const results::RunRecord& fleet,
-                      const std::vector<BenchmarkSpec>& catalogue) {
+std::optional<FleetConclusion> conclude_fleet(const fs::path& root, const results::RunRecord& fleet,
+                                              const std::vector<BenchmarkSpec>& catalogue,
+                                              const std::function<bool()>& must_stop) {
+  struct Stopped : std::exception {};
   const SummaryFile summaries(root);
   std::optional<results::Run> only;
   const auto load = [&](std::size_t place) {
+    if (must_stop()) throw Stopped();
     results::NodeRun node = results::load_node(root, fleet, place);
     write_node_files(root, node.run, summaries);
     if (fleet.nodes.size() == 1 && node.was_surveyed) only = node.run;
     return node;
   };
-  judge::FleetVerdict result = judge::judge_fleet(fleet, root, load, catalogue);
+  judge::FleetVerdict result;
+  try {
+    result = judge::judge_fleet(fleet, root, load, catalogue);
+  } catch (const Stopped&) {
+    summaries.discard();
+    return std::nullopt;
+  }
   summaries.finish();
 
   std::string names;
@@ -111,8 +121,7 @@ Judged conclude_fleet(const Console& console, const fs::path& root, const result
                 .text = only ? one_node_text(*only, result.verdict, colour)
                              : report::fleet_table(result, fleet.command == "check", colour) +
                                    report::fleet_findings_text(result, colour)};
-  write_page(console, root, fleet, std::move(result));
-  return judged;
+  return FleetConclusion{.judged = std::move(judged), .fleet = std::move(result)};
 }
 
 }  // namespace gpuvet::cli

@@ -17,6 +17,9 @@
 namespace gpuvet::cli {
 namespace {
 
+/// From here on, judging is a silence that wants explaining.
+constexpr std::size_t slow_to_judge_nodes = 200;
+
 /// A slip in DNS, the inventory or the SSH config would leave a machine unchecked under a name that passes.
 std::vector<results::Caveat> twins_among(const fleet::Conductor& conductor) {
   std::map<std::string_view, std::vector<std::string>> names_of;
@@ -49,6 +52,11 @@ FleetSession::~FleetSession() {
 
 void FleetSession::allocate() {
   std::vector<std::string> options = reach_.slurm_options;
+  if (options.empty() && reach_.hosts.empty() && environment_variable("SLURM_JOB_ID").value_or("").empty()) {
+    console_.warn(
+        "this is no Slurm allocation, so Slurm grants its default, usually one CPU of one node and no GPU; "
+        "ask for yours as in --slurm-options='-N 16 --exclusive --gpus-per-node 8'");
+  }
   if (!reach_.hosts.empty()) {
     std::vector<std::string> names;
     names.reserve(reach_.hosts.size());
@@ -211,14 +219,29 @@ int FleetSession::finish(bool strict) {
   leave();
   results::RunRecord& record = ledger_->record();
   record.state = signal ? results::RunState::interrupted : results::RunState::complete;
-  const Judged judged = conclude_fleet(console_, folder_->root(), record, workers_.benchmarks());
-  ledger_->save_record();
-  ledger_->log(fmt::format("verdict: {}", to_string(judged.verdict.outcome())));
-  is_under_way_ = false;
-  interrupts_.reset();  // All is on disk, and printing can block.
-
-  print_conclusion(console_, judged.verdict, judged.text, record, folder_->root());
   const std::string folder = folder_->root().string();
+  if (ledger_->size() >= slow_to_judge_nodes) console_.say("Judging " + counted(ledger_->size(), "node"));
+  std::optional<FleetConclusion> conclusion;
+  {
+    // Only a new Ctrl-C stops the judging. What sends the other signals wants the results so far.
+    launch::Interrupts later;
+    conclusion = conclude_fleet(folder, record, workers_.benchmarks(), [&] { return later.signal() == SIGINT; });
+  }
+  ledger_->save_record();
+  ledger_->log(conclusion ? fmt::format("verdict: {}", to_string(conclusion->judged.verdict.outcome()))
+                          : "stopped while judging");
+  is_under_way_ = false;
+  interrupts_.reset();  // All else can be made again, and may take long or block.
+  if (!conclusion) {
+    console_.fail("stopped while judging; the results are kept, and this judges them: gpuvet result report " +
+                      shell_quote(folder),
+                  signal_exit_code(SIGINT));
+    return signal_exit_code(SIGINT);
+  }
+
+  write_fleet_page(console_, folder, record, std::move(conclusion->fleet));
+  const Judged& judged = conclusion->judged;
+  print_conclusion(console_, judged.verdict, judged.text, record, folder_->root());
   console_.say(fmt::format("It took {:.1f} s. Results are in {}", since(start_).count(), folder));
   bool is_short = signal.has_value();
   for (std::size_t node = 0; node < ledger_->size(); ++node) is_short = is_short || ledger_->node(node).absence;

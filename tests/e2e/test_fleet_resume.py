@@ -1,6 +1,7 @@
 """A fleet's run that is stopped or lacks a node, and `--resume`."""
 
 import json
+import os
 import resource
 import signal
 import time
@@ -9,6 +10,7 @@ import pytest
 from acting import entry, is_alive, wait_until, write_suite
 from fleeting import Fleet, FleetFolder, joined, pairs
 from machines import Machine
+from reaching import FIGURE
 
 HANGS = entry("hello hang-once figure end")
 
@@ -137,3 +139,25 @@ def test_resumed_elsewhere_the_local_node_is_still_the_first_machine(fleet, out,
     fleet.set_reachable("n4", False)
     done = gpuvet("run", "--resume", "out")
     assert done.returncode == 3 and "connect to host n4" in done.stdout
+
+
+def test_ctrl_c_stops_the_judging_and_the_results_can_be_judged_later(fleet, out, gpuvet):
+    waits = f"until [ -e {gpuvet.folder}/go ]; do sleep 0.02; done; {FIGURE}"
+    suite = write_suite(gpuvet, {"command": {"enable": True, "parameters": {"command": waits}}})
+    process = gpuvet.start("run", *suite, *fleet.arguments)
+    wait_until(lambda: len(list(out.root.glob("nodes/*/benchmarks/*/*/events.jsonl"))) == 4)
+    # The judging waits at this pipe until the signal has been sent.
+    pipe = out.root / "nodes/n1/inventory.json"
+    record = pipe.read_text()
+    pipe.unlink()
+    os.mkfifo(pipe)
+    (gpuvet.folder / "go").touch()
+    with pipe.open("w") as writer:
+        process.send_signal(signal.SIGINT)
+        writer.write(record)
+    _, errors = process.communicate(timeout=60)
+    assert (process.returncode, "gpuvet result report out" in errors) == (130, True), errors
+    assert not [*out.root.glob("verdict.json"), *out.root.glob("*results-summary*")]
+    pipe.unlink()
+    pipe.write_text(record)
+    assert json.loads(gpuvet("result", "report", "out", "--json").stdout)["verdict"] == "pass"

@@ -78,3 +78,11 @@ def test_slurms_refusal_is_passed_on(gpuvet, cluster):
         assert done.returncode == 2 and words in done.stderr
     run = Reached(gpuvet, "--slurm", env={"SLURM_JOB_ID": "4711", "SLURM_JOB_NODELIST": "h[001-002]"})
     assert "Invalid job id" in run.cause("h002", "host-unreachable")
+
+
+def test_outside_an_allocation_and_with_no_options_it_warns_how_little_it_gets(gpuvet):
+    def warns(*arguments, **variables):
+        env = {"PATH": gpuvet.folder, "SLURM_JOB_ID": None} | variables
+        return "usually one CPU of one node" in gpuvet("deploy", "--slurm", *arguments, env=env).stderr
+
+    assert [warns(), warns("--slurm-options=-N2"), warns(SLURM_JOB_ID="1")] == [True, False, False]
