@@ -5,7 +5,7 @@ import platform
 import shutil
 
 import pytest
-from acting import entry, run_suite
+from acting import ACTOR, entry, run_suite
 from machines import Machine, h100
 from simulation import Simulation
 
@@ -212,4 +212,16 @@ def test_one_tight_run_of_a_host_figure_is_not_held_to_its_own_interval(
         simulation.scale("host_latency", scale)
         simulation.check().folder.rename(gpuvet.folder / folder)
     done = gpuvet("result", "compare", "old", "new", *GATE, *arguments)
+    assert done.returncode == exit_code, done.stdout
+
+
+@pytest.mark.parametrize(("name", "new", "exit_code"), [("tcp-bw", 940, 0), ("tcp-bw", 500, 1), ("nccl-bw", 940, 1)])
+def test_tcp_may_move_between_single_runs_as_the_hosts_figures_do(gpuvet, name, new, exit_code):
+    catalogue = json.loads((ACTOR / "actor.json").read_text()) | {"executable": str(ACTOR / "actor.py")}
+    catalogue["benchmarks"] = [catalogue["benchmarks"][0] | {"name": name}]
+    (gpuvet.folder / "actor.json").write_text(json.dumps(catalogue))
+    for folder, size in (("old", 1000), ("new", new)):
+        words = [name, "--script", "hello", "figure", "end", "--size", size, "--output-dir", folder]
+        assert gpuvet("benchmark", "run", *words, env={"GPUVET_WORKER_PATH": gpuvet.folder}).returncode == 0
+    done = gpuvet("result", "compare", "old", "new", *GATE)
     assert done.returncode == exit_code, done.stdout

@@ -10,9 +10,12 @@ using judge::Domain;
 using judge::MetricRole;
 
 /// A GPU repeats its figures to a few tenths of a percent. What runs on the host shares it with everything else: five
-/// checks of one cloud machine differed by 6 to 20%, which only other runs or other nodes can show.
-double usual_allowance(Domain domain, const Shift& all, const std::vector<Shift>& shifts) {
-  if (domain != Domain::host && domain != Domain::launch && domain != Domain::disk) return 0.005;
+/// checks of one cloud machine differed by 6 to 20%, which only other runs or other nodes can show. TCP is the
+/// host's work too.
+double usual_allowance(const judge::MetricKind& kind, const Shift& all, const std::vector<Shift>& shifts) {
+  const bool is_on_host = kind.domain == Domain::host || kind.domain == Domain::launch || kind.domain == Domain::disk ||
+                          kind.benchmark.starts_with("tcp-");
+  if (!is_on_host) return 0.005;
   const bool is_one_run = all.basis != "nodes" && std::ranges::all_of(shifts, [](const Shift& shift) {
                             return shift.basis == "samples" && shift.runs.before == 1 && shift.runs.after == 1;
                           });
@@ -42,7 +45,7 @@ void Changes::add(const Series& series, std::vector<Shift> shifts) {
     benchmark_ = benchmark;
   }
   const Shift all = pooled(shifts);
-  const double allowance = allowance_.value_or(usual_allowance(series.kind.domain, all, shifts));
+  const double allowance = allowance_.value_or(usual_allowance(series.kind, all, shifts));
   Measured metric{.series = &series, .shifts = std::move(shifts), .all = all, .allowance = allowance};
   const std::size_t row = metrics_.size();
   metrics_.emplace_back();
