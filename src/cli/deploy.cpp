@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "base/text.hpp"
@@ -9,6 +10,7 @@
 #include "cli/output_folder.hpp"
 #include "cli/suite_run.hpp"
 #include "launch/survey.hpp"
+#include "launch/worker_vendor.hpp"
 #include "network/host_list.hpp"
 
 namespace gpuvet::cli {
@@ -30,7 +32,13 @@ Json node_json(const std::string& name, const fleet::Member& member) {
           {"unavailable", member.survey->obstacles}};
 }
 
-std::string node_text(const fleet::Member& member) {
+bool is_for_amd(const std::string& name, const launch::Workers& workers) {
+  return std::ranges::any_of(workers.all, [&](const launch::Worker& worker) {
+    return worker.catalogue.worker == name && launch::vendor_of(worker) == machine::Vendor::amd;
+  });
+}
+
+std::string node_text(const fleet::Member& member, const launch::Workers& workers) {
   if (member.absence) return fmt::format("  {}: {}\n", to_string(member.absence->kind), member.absence->cause);
   const machine::Inventory& inventory = member.survey->inventory;
   std::string text = member.was_copied ? "  gpuvet was copied; " : "  gpuvet was there already; ";
@@ -39,7 +47,8 @@ std::string node_text(const fleet::Member& member) {
               : fmt::format("{} x {}, driver {}\n", inventory.gpus.size(), printable(inventory.gpus.front().name),
                             printable(inventory.driver.version));
   for (const auto& [worker, obstacle] : member.survey->obstacles) {
-    text += fmt::format("  the {} worker cannot run: {}\n", printable(worker), printable(obstacle));
+    if (!inventory.is_amd() && is_for_amd(worker, workers)) continue;
+    text += fmt::format("  worker {} cannot run: {}\n", printable(worker), printable(obstacle));
   }
   return text;
 }
@@ -60,7 +69,7 @@ int deploy(const Console& console, const DeployOptions& options) {
     for (std::size_t node = 0; node < names.size(); ++node) {
       const fleet::Member& member = session.conductor().members()[node];
       nodes.push_back(node_json(names[node], member));
-      alike[node_text(member)].push_back(names[node]);
+      alike[node_text(member, workers)].push_back(names[node]);
       ready += member.absence ? 0 : 1;
     }
   }

@@ -13,6 +13,7 @@
 #include "base/units.hpp"
 #include "launch/libraries.hpp"
 #include "launch/libtorch.hpp"
+#include "launch/worker_vendor.hpp"
 #include "machine/vendor.hpp"
 #include "protocol/onnx_runtime.hpp"
 
@@ -27,16 +28,6 @@ Worker read_worker(const fs::path& file, bool built_in) {
   Worker worker{.catalogue = catalogue_from_json(*document), .catalogue_file = file, .built_in = built_in};
   worker.executable = fs::absolute(file.parent_path() / worker.catalogue.executable);
   return worker;
-}
-
-/// None for a worker that is not tied to one vendor's GPUs.
-std::optional<machine::Vendor> vendor_of(const Worker& worker) {
-  const std::string& name = worker.catalogue.worker;
-  if (!worker.built_in) return std::nullopt;
-  if (name == "hip" || name == "rocm") return machine::Vendor::amd;
-  if (name == "cuda" || name == "blas" || name == "cublas" || name == "dnn" || name == "nccl")
-    return machine::Vendor::nvidia;
-  return std::nullopt;
 }
 
 machine::Vendor own_vendor() {

@@ -1,8 +1,11 @@
 #include "report/verdict_text.hpp"
 
 #include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "base/text.hpp"
 #include "report/colour.hpp"
@@ -15,6 +18,8 @@ using judge::Outcome;
 using judge::Status;
 
 constexpr std::size_t max_text_bytes = 1000;
+/// Narrower than this, the indents would take most of a line.
+constexpr std::size_t least_folded_columns = 60;
 
 /// Findings that differ only in their part.
 using Group = std::vector<Finding>;
@@ -64,14 +69,46 @@ std::vector<Group> with_omissions_joined(std::vector<Group> groups) {
   return joined;
 }
 
+/// Of the terminal on standard output; none for a file or a pipe, whose readers want a finding on one line.
+std::optional<std::size_t> columns_to_fold_at() {
+  winsize size{};
+  if (::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col < least_folded_columns) return std::nullopt;
+  return size.ws_col;
+}
+
+/// Breaks at spaces a text that starts `indent` columns in, and ends its last line.
+std::string folded_finding(const std::string& text, std::size_t indent, std::optional<std::size_t> columns) {
+  // A command to copy stays whole.
+  if (!columns || text.find(" --") != std::string::npos) return text + '\n';
+  std::string folded;
+  std::size_t used = indent;
+  for (const std::string& word : split(text, ' ')) {
+    if (used > indent) {
+      const bool fits = used + 1 + word.size() < *columns;
+      folded += fits ? " " : '\n' + std::string(indent, ' ');
+      used = fits ? used + 1 : indent;
+    }
+    folded += word;
+    used += word.size();
+  }
+  return folded + '\n';
+}
+
 std::string group_text(const Group& group, bool colour) {
+  constexpr std::size_t message_indent = 10;
+  constexpr std::size_t advice_indent = 18;
   const Finding& first = group.front();
-  std::string text =
-      fmt::format("{} {}: {}\n", painted(fmt::format("{:<9}", to_string(first.status)), first.status, colour),
-                  printable(subjects_of(group), max_text_bytes), printable(first.message, max_text_bytes));
-  if (!first.cause.empty()) text += fmt::format("{:10}Cause:  {}\n", "", printable(first.cause, max_text_bytes));
-  if (!first.action.empty()) text += fmt::format("{:10}Action: {}\n", "", printable(first.action, max_text_bytes));
-  return text;
+  const auto columns = columns_to_fold_at();
+  const auto advice = [&](std::string_view label, const std::string& text) {
+    if (text.empty()) return std::string();
+    return fmt::format("{:10}{:<8}{}", "", label,
+                       folded_finding(printable(text, max_text_bytes), advice_indent, columns));
+  };
+  const std::string message =
+      printable(subjects_of(group), max_text_bytes) + ": " + printable(first.message, max_text_bytes);
+  return painted(fmt::format("{:<9}", to_string(first.status)), first.status, colour) + ' ' +
+         folded_finding(message, message_indent, columns) + advice("Cause:", first.cause) +
+         advice("Action:", first.action);
 }
 
 Status status_for(Outcome outcome) {

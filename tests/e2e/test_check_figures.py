@@ -117,6 +117,7 @@ def test_a_gpu_above_its_floor_and_well_below_its_siblings_fails(gpuvet, build_d
     failed = checked.the(status="fail")
     assert (failed["device"], failed["expected"]) == (simulation.uuid(1), pytest.approx(0.8 * 1450e3))
     assert "like GPUs here reach 1450 TFLOPS, and beside them at least 1160 TFLOPS passes" in failed["message"]
+    assert failed["message"].count("passes") == 1
 
 
 def test_a_gpu_of_another_model_is_no_sibling(pair):

@@ -120,3 +120,8 @@ def test_an_installed_tree_brings_only_its_own_files_to_a_host_that_lacks_its_li
     assert Reached(gpuvet, "-l", "h001").printed("h001") == "root"
     assert os.listdir(copy_on(cluster, "h001") / "bin") == ["gpuvet"]
     shutil.rmtree(prefix)
+
+
+def test_amds_workers_are_missed_only_in_the_json_of_a_node_without_amd_gpus(gpuvet):
+    text, document = (gpuvet("deploy", "-l", "localhost", *flag).stdout for flag in ([], ["--json"]))
+    assert ("1 of 1 node ready" in text, "rocm" in text, "rocm" in document) == (True, False, True)

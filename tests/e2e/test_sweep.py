@@ -183,6 +183,8 @@ MANY = ",".join(map(str, range(1, 61)))
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
+        ("--model Mine.pt", "--model custom --model-option model_file=Mine.pt"),
+        ("--model custom", "custom needs --model-option model_file="),
         ("--model resnet5", "--model: unknown model 'resnet5'; did you mean 'resnet50'?"),
         ("--workload serv", "did you mean 'serving'?"),
         ("--method mpss", "did you mean 'mps'?"),

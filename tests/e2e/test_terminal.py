@@ -8,6 +8,7 @@ import struct
 import termios
 
 from acting import entry, write_suite
+from machines import Machine
 
 ESCAPE = re.compile(r"\x1b\[\d*(;\d+)*[A-Za-z]")
 
@@ -49,3 +50,18 @@ def test_progress_fits_a_narrow_terminal_and_honours_no_color(gpuvet):
 def test_a_dumb_terminal_gets_plain_lines(gpuvet):
     sent, _ = run_on_terminal(gpuvet, env={"TERM": "dumb"})
     assert ("\x1b" in sent, "[2/2]" in sent) == (False, True)
+
+
+def test_findings_are_folded_for_a_terminal_and_not_for_a_pipe(gpuvet, build_dir):
+    machine = Machine(gpuvet.folder / "machine", build_dir, gpus=1)
+    machine.xid(0, 79)
+    piped = gpuvet("node", "health", env=machine.environment()).stdout
+    screen, terminal = pty.openpty()
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 60, 0, 0))
+    gpuvet.start("node", "health", env=machine.environment(NO_COLOR="1"), stdout=terminal).communicate(timeout=60)
+    shown = os.read(screen, 4096).decode()
+    os.close(terminal)
+    os.close(screen)
+    assert shown.split() == piped.split()
+    widths = [max(map(len, text.partition("\nfail ")[2].splitlines())) for text in (shown, piped)]
+    assert widths[0] < 60 < widths[1]

@@ -5,6 +5,7 @@ import socket
 
 import pytest
 from acting import WITH_ACTOR, entry, run_suite, summary, told, write_suite
+from manual import example
 
 
 @pytest.mark.parametrize(
@@ -14,6 +15,8 @@ from acting import WITH_ACTOR, entry, run_suite, summary, told, write_suite
         (["rnu"], "did you mean 'run'"),
         (["benchmark", "lst"], "did you mean 'list'"),
         (["run", "--dryrun"], "did you mean '--dry-run'"),
+        (["node", "health", "-l", "n1"], "unknown option '-l' for health; it belongs to: check, run, deploy"),
+        (["run", "everything"], "The built-in suites are burn-in, default, host"),
         (["run", "--output-dir"], "--output-dir"),
         (["run", "a", "b"], "unexpected argument 'b'"),
         (["run", "a", "-c", "b"], "not both"),
@@ -56,6 +59,22 @@ def test_an_unknown_name_in_a_suite_gives_file_line_and_the_nearest(gpuvet, benc
 def test_help_is_that_of_the_command(gpuvet):
     done = gpuvet("run", "--help")
     assert (done.returncode, "--resume" in done.stdout) == (0, True)
+    assert [gpuvet("help", "run").stdout, gpuvet("help").stdout] == [done.stdout, gpuvet("--help").stdout]
+
+
+@pytest.mark.parametrize(
+    ("command", "example_with", "advice"),
+    [
+        ("run -c", "failure_check", "this is a rule file, not a suite"),
+        ("result summary -d r.jsonl -r", "failure_check", "give this file to `result diagnosis`"),
+        ("result diagnosis -d r.jsonl -r", "statistics", "give this file to `result summary`"),
+    ],
+)
+def test_a_file_of_another_kind_is_told_where_it_belongs(gpuvet, command, example_with, advice):
+    (gpuvet.folder / "file.yaml").write_text(example("rules.md", example_with))
+    (gpuvet.folder / "r.jsonl").write_text('{"node": "n1", "mem-bw/h2d_bw": 55}\n')
+    done = gpuvet(*command.split(), "file.yaml")
+    assert (done.returncode, advice in done.stderr.splitlines()[0]) == (2, True), done.stderr
 
 
 def test_superbenchs_ways_to_name_this_machine_are_accepted(gpuvet):

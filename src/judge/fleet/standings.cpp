@@ -71,8 +71,8 @@ void add_coverage(const Outliers& outliers, std::vector<Finding>& findings) {
   }
   if (too_few == 0) return;
   findings.push_back(of_the_fleet(Status::unchecked, "too-few-nodes",
-                                  fmt::format("For {}, there are too few of like hardware to tell what is usual: it "
-                                              "takes {}.",
+                                  fmt::format("{} could not be held against others: it takes {} nodes of the same "
+                                              "hardware to tell what is usual.",
                                               counted(too_few, "node"), fleet::min_nodes_to_pass)));
 }
 

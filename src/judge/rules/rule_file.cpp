@@ -52,6 +52,12 @@ Rule read_common(const Node& node, bool has_metrics, Problems& problems) {
 }
 
 DiagnosisRule read_diagnosis_rule(const Node& node, std::vector<StoredName>& stored, Problems& problems) {
+  if (node.given("statistics") != nullptr && node.given("function") == nullptr && node.given("criteria") == nullptr) {
+    fail_at(node.key_place,
+            fmt::format("rule '{}' is a summary's, not a diagnosis's; give this file to `result summary`, "
+                        "or as --summary-rule-file",
+                        printable(node.key, 80)));
+  }
   suite::warn_of_unknown_keys(node, {"function", "criteria", "categories", "metrics", "store"}, problems);
   const Node* function = node.given("function");
   const bool is_multi = function != nullptr && function->text == "multi_rules";
@@ -92,6 +98,12 @@ void read_aggregate(const Node& field, SummaryRule& rule) {
 }
 
 SummaryRule read_summary_rule(const Node& node, Problems& problems) {
+  if (node.given("criteria") != nullptr && node.given("statistics") == nullptr) {
+    fail_at(node.key_place,
+            fmt::format("rule '{}' is a diagnosis's, not a summary's; give this file to `result diagnosis`, "
+                        "or as --diagnosis-rule-file",
+                        printable(node.key, 80)));
+  }
   suite::warn_of_unknown_keys(node, {"statistics", "categories", "metrics", "aggregate"}, problems);
   SummaryRule rule{read_common(node, true, problems)};
   read_required(node, "statistics", problems, [&](const Node& field) {

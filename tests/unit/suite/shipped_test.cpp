@@ -42,7 +42,8 @@ TEST(BuiltInSuites, HostRunsTheCpuBenchmarks) {
 TEST(BuiltInSuites, OtherNamesArePathsOrErrors) {
   const std::string path = GPUVET_SOURCE_DIR "/suites/host.yaml";
   EXPECT_EQ(find_suite(path), path);
-  EXPECT_EQ(error_of([] { find_suite("hots"); }), "unknown suite or file 'hots'; did you mean 'host'?");
+  EXPECT_THAT(error_of([] { find_suite("hots"); }),
+              testing::StartsWith("unknown suite or file 'hots'; did you mean 'host'? The built-in suites are "));
   EXPECT_EQ(error_of([] { find_suite("no/such.yaml"); }), "no/such.yaml: no such file");
 }
 
