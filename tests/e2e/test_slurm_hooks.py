@@ -31,10 +31,12 @@ def test_a_passing_health_check_does_not_clear_a_wrong_answer(node, tmp_path):
     assert (slurm["state"], len(slurm["calls"]), len(slurm.updates())) == ("IDLE+DRAIN", 3, 1)
 
 
-def test_the_prolog_fails_only_on_a_failure(node):
+def test_the_prolog_fails_only_on_a_failure_and_keeps_the_reason(node, tmp_path):
     assert run_hook(node, "/etc/slurm/gpuvet-prolog", CUDA_VISIBLE_DEVICES="2") == 0
     node.machine.lose(5)
-    assert run_hook(node, "/etc/slurm/gpuvet-prolog", CUDA_VISIBLE_DEVICES="2") == 1
+    assert run_hook(node, "/etc/slurm/gpuvet-prolog", CUDA_VISIBLE_DEVICES="2", SLURM_JOB_ID="7") == 1
+    (kept,) = (tmp_path / "log/gpuvet").iterdir()
+    assert (kept.name, "Action:" in kept.read_text()) == ("prolog-7.txt", True)
 
 
 def test_the_epilog_loads_only_the_jobs_gpus_and_keeps_the_evidence_of_a_failure(node, tmp_path):
