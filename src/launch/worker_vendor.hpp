@@ -17,4 +17,10 @@ inline std::optional<machine::Vendor> vendor_of(const Worker& worker) {
   return std::nullopt;
 }
 
+/// This machine's, which is looked for once.
+inline machine::Vendor own_vendor() {
+  static const machine::Vendor vendor = machine::gpu_vendor();
+  return vendor;
+}
+
 }  // namespace gpuvet::launch
