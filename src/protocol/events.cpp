@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/json_integer.hpp"
 #include "base/names.hpp"
 #include "protocol/reading.hpp"
 #include "protocol/return_code.hpp"
@@ -79,7 +80,7 @@ Figure figure_from_json(const Json& object) {
                 .value = object.at("value").get<double>(),
                 .unit = text("unit"),
                 .better = parse_better(field_or<std::string>(object, "better", "neither")),
-                .run = field_or(object, "run", 0),
+                .run = optional_integer<int>(object, "run").value_or(0),
                 .device = text("device"),
                 .peer = text("peer"),
                 .samples = field_or<std::vector<double>>(object, "samples"),
@@ -102,7 +103,7 @@ Figure figure_from_json(const Json& object) {
 Event event_from_json(const Json& object) {
   const auto text = [&](const char* key) { return field_or<std::string>(object, key); };
   const auto kind = object.at("event").get<std::string>();
-  if (kind == "hello") return Hello{.protocol = object.at("protocol").get<int>()};
+  if (kind == "hello") return Hello{.protocol = integer_at<int>(object, "protocol")};
   if (kind == "ready") return Ready{.time = optional_field<double>(object, "time")};
   if (kind == "progress") return Progress{.message = text("message")};
   if (kind == "note") return Note{.message = text("message")};
@@ -111,7 +112,7 @@ Event event_from_json(const Json& object) {
     return Mismatch{.message = text("message"),
                     .device = text("device"),
                     .peer = text("peer"),
-                    .count = field_or<std::uint64_t>(object, "count", 1),
+                    .count = optional_integer<std::uint64_t>(object, "count").value_or(1),
                     .detail = object.value("detail", Json())};
   }
   if (kind == "answer") {
@@ -121,7 +122,7 @@ Event event_from_json(const Json& object) {
   }
   if (kind == "problem") {
     // A problem can never add up to success.
-    const int code = field_or(object, "return_code", 0);
+    const int code = optional_integer<int>(object, "return_code").value_or(0);
     return Problem{
         .return_code = code == 0 ? return_code::exception : code, .message = text("message"), .device = text("device")};
   }
@@ -130,7 +131,7 @@ Event event_from_json(const Json& object) {
   if (kind == "closed") {
     return Closed{.time = object.at("time").get<double>(),
                   .ending = value_named<Ending>(text("ending"), ending_names, "ending"),
-                  .return_code = object.at("return_code").get<int>(),
+                  .return_code = integer_at<int>(object, "return_code"),
                   .message = text("message")};
   }
   return Unknown{};

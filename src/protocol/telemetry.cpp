@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/json_integer.hpp"
 #include "base/stats.hpp"
 
 namespace gpuvet {
@@ -41,7 +42,12 @@ void read_column(const Json& object, const char* name, std::vector<GpuReading>& 
   const Json column = object.value(name, Json::array());
   readings.resize(std::max(readings.size(), column.size()));
   for (std::size_t i = 0; i < column.size(); ++i) {
-    if (!column.at(i).is_null()) readings[i].*field = column.at(i).get<T>();
+    if (column.at(i).is_null()) continue;
+    if constexpr (std::integral<T>) {
+      readings[i].*field = integer_named<T>(name, column.at(i));
+    } else {
+      readings[i].*field = column.at(i).get<T>();
+    }
   }
 }
 
@@ -87,9 +93,9 @@ Json to_json(const GpuProcess& process) {
 }
 
 GpuProcess gpu_process_from_json(const Json& object) {
-  return {.pid = object.at("pid").get<std::int64_t>(),
+  return {.pid = integer_at<std::int64_t>(object, "pid"),
           .name = field_or<std::string>(object, "name"),
-          .memory_bytes = optional_field<std::uint64_t>(object, "memory_bytes")};
+          .memory_bytes = optional_integer<std::uint64_t>(object, "memory_bytes")};
 }
 
 Json to_json(const Telemetry& telemetry) {

@@ -1,5 +1,6 @@
 #include "workers/host/tally.hpp"
 
+#include <cmath>
 #include <numeric>
 
 namespace gpuvet::host {
@@ -24,7 +25,9 @@ sdk::Measurement Tally::measurement() const {
   sdk::Measurement result{.value = static_cast<double>(sum_ / static_cast<long double>(count_)), .samples = samples_};
   if (samples_.size() > 1) {
     const double half_width = mean_interval(samples_).half_width();
-    result.interval = Interval{.low = result.value - half_width, .high = result.value + half_width};
+    const Interval interval{.low = result.value - half_width, .high = result.value + half_width};
+    // The spread of huge values overflows, and an event cannot hold infinity.
+    if (std::isfinite(interval.low) && std::isfinite(interval.high)) result.interval = interval;
   }
   return result;
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.hpp"
 #include "workers/tools/tool.hpp"
@@ -73,7 +74,11 @@ class RcclParser {
     const auto number = [&](std::size_t offset) { return parse_number(words[first + offset]).value_or(-1); };
     const RcclTiming timing{.time_us = number(0), .algbw = number(1), .busbw = number(2)};
     if (timing.time_us <= 0 || timing.algbw < 0 || timing.busbw < 0) refuse_line("row", words);
-    if (columns_.back() == "#wrong" && number(3) > 0) report_.wrong_values += static_cast<std::uint64_t>(number(3));
+    if (columns_.back() == "#wrong" && number(3) > 0) {
+      // More than a GPU holds, and little enough that the sum cannot wrap round to none.
+      constexpr double most = 1e12;
+      report_.wrong_values += static_cast<std::uint64_t>(std::ceil(std::min(number(3), most)));
+    }
     return timing;
   }
 

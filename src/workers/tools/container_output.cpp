@@ -93,7 +93,8 @@ std::vector<Figure> parse_fambench(std::string_view output) {
       is_in_table = true;
     } else if (is_in_table && is_fambench_row(words)) {
       const auto score = words.size() == 7 ? parse_number(words[4]) : std::nullopt;
-      if (!score) throw UnknownOutput(fmt::format("the row '{}' does not fit its header", printable(line)));
+      if (!score || *score < 0)
+        throw UnknownOutput(fmt::format("the row '{}' does not fit its header", printable(line)));
       figures.push_back({.metric = metric_name(join({words[0], words[1], words[2], words[3], words[5]}, "_")),
                          .value = *score,
                          .unit = printable(words[5]),
@@ -120,7 +121,7 @@ std::vector<Figure> parse_ort_models(std::string_view output) {
                (line.starts_with(R"("samples_per_second":)") || line.starts_with(R"("train_samples_per_second":)"))) {
       const std::string_view rest = line.substr(line.find(':') + 1);
       const auto rate = parse_number(trim(rest.substr(0, rest.size() - (rest.ends_with(',') ? 1 : 0))));
-      if (!rate) throw UnknownOutput(fmt::format("the line '{}' has no number", printable(line)));
+      if (!rate || *rate < 0) throw UnknownOutput(fmt::format("the line '{}' has no number", printable(line)));
       const std::string stem = metric_name(std::exchange(model, ""));
       // SuperBench's manual has the first name, and its results have the second.
       for (const char* end : {"_train_throughput", "_throughput"}) {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/json.hpp"
+#include "base/json_integer.hpp"
 #include "base/text.hpp"
 #include "workers/tools/tool.hpp"
 
@@ -44,7 +44,8 @@ FioResult parse_fio(std::string_view output) {
   if (!jobs.is_array() || jobs.size() != 1) throw UnknownOutput("it does not hold exactly one job");
   const Json& job = jobs.front();
 
-  FioResult result{.error = static_cast<int>(amount_of(job, "error"))};
+  FioResult result{.error = as_integer<int>(member_of(job, "error")).value_or(-1)};
+  if (result.error < 0) throw UnknownOutput("\"error\" is no errno");
   if (result.error != 0) return result;
   const Json& block = member_of(member_of(job, "job options"), "bs");
   result.block_bytes = parse_integer(block.is_string() ? block.get<std::string>() : "").value_or(0);
