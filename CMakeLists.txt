@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(gpuvet VERSION 0.1.0 LANGUAGES C CXX)
 
 option(GPUVET_TESTS "Build the tests" OFF)
+option(GPUVET_SANITIZE "Build the core's unit tests, with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(GPUVET_WERROR "Treat warnings as errors" OFF)
 option(GPUVET_UNITY "Compile a folder's sources in batches, which is far faster from scratch" ON)
 option(GPUVET_CUDA "Build the GPU workers if a CUDA toolkit is found" ON)

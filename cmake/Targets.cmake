@@ -17,17 +17,34 @@ function(gpuvet_configure target)
   target_precompile_headers(${target} REUSE_FROM gpuvet_precompiled)
 endfunction()
 
+# Most of a file's time goes to templates that its neighbours instantiate too.
+function(gpuvet_batch target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${GPUVET_UNITY} UNITY_BUILD_BATCH_SIZE 12)
+  if(GPUVET_UNITY)
+    # GCC takes an included source for a header.
+    target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  endif()
+endfunction()
+
 # gpuvet_library(NAME libraries...): gpuvet_NAME, from this folder's sources less any *main.cpp.
 function(gpuvet_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
   add_library(gpuvet_${name} STATIC ${sources} ${PROJECT_BINARY_DIR}/precompiled.cpp)
   gpuvet_configure(gpuvet_${name} ${ARGN})
-  # Most of a file's time goes to templates that its neighbours instantiate too.
-  set_target_properties(gpuvet_${name} PROPERTIES UNITY_BUILD ${GPUVET_UNITY} UNITY_BUILD_BATCH_SIZE 12)
-  if(GPUVET_UNITY)
-    # GCC takes an included source for a header.
-    target_compile_options(gpuvet_${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  # Nothing in that tree is timed or installed, so no folder has a reason to keep its files apart.
+  if(GPUVET_SANITIZE)
+    set(GPUVET_UNITY $CACHE{GPUVET_UNITY})
+  endif()
+  gpuvet_batch(gpuvet_${name})
+endfunction()
+
+# gpuvet_optimise(files...): those of a library that go over millions of values.
+function(gpuvet_optimise)
+  if(GPUVET_SANITIZE)
+    set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  else()
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
   endif()
 endfunction()
 

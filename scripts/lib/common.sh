@@ -47,8 +47,9 @@ show_progress() {
 
 has_torch() { grep -qs '^GPUVET_TORCH:[A-Z]*=.' "$build/CMakeCache.txt"; }
 
+# build_target TARGET [TREE]
 build_target() (
   set -o pipefail
   lock_checkout
-  cmake --build "$build" --target "$1" </dev/null 2>&1 9>&- | show_progress || die "the build failed: see the errors above"
+  cmake --build "${2:-$build}" --target "$1" </dev/null 2>&1 9>&- | show_progress || die "the build failed: see the errors above"
 )

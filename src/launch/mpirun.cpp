@@ -15,7 +15,7 @@ namespace {
 /// It takes about a second.
 constexpr Seconds time_to_start{60};
 constexpr Seconds time_to_clean_up{2};
-constexpr Seconds tick{0.1};
+constexpr Seconds time_between_polls{0.1};
 constexpr std::size_t kept_output_bytes = 4 * kib;
 constexpr std::size_t longest_line_bytes = mib;
 
@@ -129,7 +129,7 @@ void Mpirun::finish(Clock::time_point deadline, Interrupts& interrupts, Listener
     if (!first_.team || teamwork_.end || interrupts.signal()) deadline = std::min(deadline, after(time_to_clean_up));
     std::vector<pollfd> watched;
     add_watched(watched);
-    interrupts.wait(std::move(watched), std::min(deadline, after(tick)));
+    interrupts.wait(std::move(watched), std::min(deadline, after(time_between_polls)));
     advance();
     listener.on_tick();
   }

@@ -18,7 +18,7 @@ namespace {
 
 constexpr Seconds longest_answer{30};
 constexpr Seconds time_to_give_back{5};
-constexpr Seconds time_between_looks{0.01};
+constexpr Seconds time_between_job_looks{0.01};
 
 struct Grant {
   std::string job;
@@ -74,7 +74,7 @@ struct Allocation::Holder {
     if (!is_granted) session.signal(SIGTERM);
     for (const auto until = after(time_to_give_back); !session.wait_status() && Clock::now() < until;) {
       auto streams = streams_of(session);
-      ::poll(streams.data(), streams.size(), static_cast<int>(time_between_looks.count() * 1000));
+      ::poll(streams.data(), streams.size(), static_cast<int>(time_between_job_looks.count() * 1000));
       session.read_output();
       session.read_errors();
     }
@@ -100,7 +100,7 @@ struct Allocation::Holder {
         throw InputError(fmt::format("Slurm granted no nodes: {}; see --slurm-options",
                                      words.ending("salloc " + describe_wait_status(*status))));
       }
-      interrupts.wait(streams_of(session), after(session.output() < 0 ? time_between_looks : longest_answer));
+      interrupts.wait(streams_of(session), after(session.output() < 0 ? time_between_job_looks : longest_answer));
     }
     return std::nullopt;
   }

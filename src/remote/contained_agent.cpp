@@ -24,9 +24,9 @@ constexpr Seconds longest_pull{3600};
 constexpr Seconds longest_login{120};
 constexpr Seconds longest_removal{30};
 constexpr Seconds time_between_signs{0.5};
-constexpr Seconds time_between_looks{0.1};
+constexpr Seconds time_between_agent_looks{0.1};
 /// For the agent to end by itself after its input has.
-constexpr Seconds time_to_leave{2};
+constexpr Seconds time_for_agent_to_leave{2};
 constexpr int failure = static_cast<int>(ExitCode::incomplete);
 
 void say(std::string_view word, const std::string& text = "") {
@@ -65,7 +65,7 @@ struct Stay {
   bool is_called_off(std::vector<pollfd> watched) {
     std::array<pollfd, 2> ends{{{STDIN_FILENO, POLLRDHUP, 0}, {lifeline.get(), POLLIN, 0}}};
     watched.insert(watched.end(), ends.begin(), ends.end());
-    interrupts.wait(watched, after(time_between_looks));
+    interrupts.wait(watched, after(time_between_agent_looks));
     return interrupts.signal() || ::poll(ends.data(), ends.size(), 0) > 0;
   }
 
@@ -142,8 +142,8 @@ struct Stay {
     while (::waitpid(client, &status, WNOHANG) == 0) {
       if (!called_off) {
         if (is_called_off({})) called_off = Clock::now();
-      } else if (since(*called_off) < time_to_leave) {
-        interrupts.wait({}, after(time_between_looks / 5));
+      } else if (since(*called_off) < time_for_agent_to_leave) {
+        interrupts.wait({}, after(time_between_agent_looks / 5));
       } else {
         ::kill(client, SIGKILL);
         wait_for(client);
@@ -160,7 +160,8 @@ struct Stay {
     if (engine.kind == machine::ContainerEngine::Kind::podman) command.arguments.emplace_back("--time=0");
     Session session(std::move(command));
     for (const auto until = after(longest_removal); !session.wait_status() && Clock::now() < until;) {
-      interrupts.wait({{session.output(), POLLIN, 0}, {session.errors(), POLLIN, 0}}, after(time_between_looks / 5));
+      interrupts.wait({{session.output(), POLLIN, 0}, {session.errors(), POLLIN, 0}},
+                      after(time_between_agent_looks / 5));
       session.read_output();
       session.read_errors();
     }

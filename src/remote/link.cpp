@@ -22,7 +22,7 @@ using Kind = results::Absence::Kind;
 constexpr Seconds time_to_leave{4};
 constexpr Seconds time_to_die{1};
 /// A program ends a moment after its output does.
-constexpr Seconds time_between_looks{0.005};
+constexpr Seconds time_between_link_looks{0.005};
 constexpr int most_tries = 10;
 
 /// It grows, and differs between nodes so that those that a server dropped together do not come back together.
@@ -44,7 +44,7 @@ Link::Link(std::size_t node, network::Host host, Launcher& launcher, LinkContext
 
 Clock::time_point Link::alarm() const {
   if (stage_ == Stage::closed) return never;
-  const auto look_at = session_ && session_->output() < 0 ? after(time_between_looks) : never;
+  const auto look_at = session_ && session_->output() < 0 ? after(time_between_link_looks) : never;
   return std::min({retry_at_, time_out_at_, terminate_at_, give_up_at_, look_at});
 }
 

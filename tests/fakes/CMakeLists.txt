@@ -4,6 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS fake_nvml*.cpp)
 add_library(fake_nvml_objects OBJECT ${sources})
 set_target_properties(fake_nvml_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(fake_nvml_objects PRIVATE nvml_header nlohmann_json::nlohmann_json)
+gpuvet_batch(fake_nvml_objects)
 add_custom_target(fakes)
 
 function(gpuvet_fake folder library)
@@ -19,9 +20,8 @@ gpuvet_fake(nvml nvidia-ml $<TARGET_OBJECTS:fake_nvml_objects>)
 gpuvet_fake(old_nvml nvidia-ml $<TARGET_OBJECTS:fake_nvml_objects>)
 target_link_options(fake_old_nvml PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/old_nvml.map)
 
-if(TARGET machine_test)
-  add_dependencies(machine_test fakes)
-endif()
+add_dependencies(machine_test fake_nvml)
+add_dependencies(sdk_test fake_nvml)
 
 # gpuvet with a fleet of any size within it.
 add_executable(gpuvet_simulated simulated_links.cpp ${PROJECT_SOURCE_DIR}/src/cli/main.cpp)

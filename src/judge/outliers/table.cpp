@@ -224,8 +224,8 @@ void Table::list_tests() {
 }
 
 const results::NodeDetails& Table::details(std::size_t node) const {
-  static const results::NodeDetails none;
-  return details_->empty() ? none : (*details_)[node];
+  static const results::NodeDetails no_details;
+  return details_->empty() ? no_details : (*details_)[node];
 }
 
 std::optional<int> Table::gpu_of(std::size_t node, std::size_t metric) const {

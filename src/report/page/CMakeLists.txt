@@ -1,8 +1,7 @@
 gpuvet_library(page gpuvet_report)
 target_link_libraries(gpuvet_page PRIVATE simdjson::simdjson)
 # A day's monitor has millions of values, and so has a fleet.
-set_source_files_properties(monitor_rows.cpp packed_values.cpp
-                            PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+gpuvet_optimise(monitor_rows.cpp packed_values.cpp)
 
 # The styles and the scripts are each joined in the order of their names.
 file(GLOB assets CONFIGURE_DEPENDS assets/*.html assets/*.css assets/*.js)

@@ -13,7 +13,8 @@ using Numa = StagedMachine;
 
 /// The policy of this thread's first mapping, such as "default" or "bind:0". Empty on a kernel without NUMA.
 std::string memory_policy() {
-  const std::vector<std::string> words = split(read_if_readable("/proc/thread-self/numa_maps").value_or(""), ' ');
+  const std::string mappings = read_if_readable("/proc/thread-self/numa_maps").value_or("");
+  const std::vector<std::string> words = split(mappings.substr(0, mappings.find('\n')), ' ');
   return words.size() > 1 ? words[1] : "";
 }
 

@@ -72,10 +72,10 @@ TEST(References, ShellVariableIsAnErrorWhereNoShellReadsIt) {
 }
 
 TEST(Overrides, CreateKeysAndParseTheValueAsYaml) {
-  const std::string stream = "superbench.benchmarks.stream.";
+  const std::string prefix = "superbench.benchmarks.stream.";
   const Json given = parameters(benchmarks("stream: {parameters: {size: 8, num_loops: 2}}"),
-                                {stream + "enable=yes", stream + "parameters.cores=[1,2]",
-                                 stream + "parameters.offset=1e-3", stream + "parameters.size="});
+                                {prefix + "enable=yes", prefix + "parameters.cores=[1,2]",
+                                 prefix + "parameters.offset=1e-3", prefix + "parameters.size="});
   EXPECT_EQ(given["cores"].dump(), "[1,2]");
   EXPECT_EQ(given["offset"], 0.001);
   EXPECT_EQ(given["size"], 64);
