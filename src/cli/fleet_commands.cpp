@@ -60,8 +60,8 @@ int show_plan(const Console& console, const Reach& reach, Session& local, const 
     if (!caveat.is_warning) console.say(caveat.message);
   }
   for (const std::string& warning : plan.warnings) console.warn(warning);
-  console.say(fmt::format("This is the plan of {}, if all {} are like this machine.", view.names.front(),
-                          counted(view.names.size(), "node")));
+  console.say(fmt::format("This is the plan of {}, if {} like this machine.", view.names.front(),
+                          view.names.size() == 1 ? "it is" : fmt::format("all {} nodes are", view.names.size())));
   Json options = Json::object();
   record_skips(options, suite, plan.rounds);
 
