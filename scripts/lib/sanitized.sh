@@ -13,7 +13,6 @@ has_clang() {
 # configure_sanitized [CMAKE OPTION]: after scripts/setup, whose nvml.h it takes.
 configure_sanitized() (
   lock_checkout
-  [[ -f $sanitized/build.ninja && $# == 0 ]] && return
   # CMake reads these only the first time.
   if has_clang; then export CC=clang-19 CXX=clang++-19 LDFLAGS=-fuse-ld=lld; fi
   quietly cmake -S "$root" --preset sanitized "-D$(grep '^NVML_INCLUDE_DIR:' "$build/CMakeCache.txt")" "$@" ||

@@ -123,7 +123,8 @@ unpack_wheels() { :; }
 python_tools() { echo "pip ${*:2}" >>"$root/calls"; mkdir -p "$1"/lib/python3/site-packages/torch{,-2.11.0.dist-info}; }
 """
 CMAKE = """
-[ "$1" = --build ] && { echo "build $4" >>"$2/../calls"; exit; }
+[ "$1" = --build ] && { echo "build $4" >>"${2%/build*}/calls"; exit; }
+[ "$4" = sanitized ] && exit
 mkdir -p "$2/build/libexec/gpuvet" && cd "$2/build" && touch build.ninja
 printf '%s\\n' "$@" | sed -n 's/^-D//p' >CMakeCache.txt
 echo configure >>../calls
@@ -186,6 +187,15 @@ def test_each_test_runs_with_the_python_that_it_needs(checkout, calls_of, argume
         (checkout / "tests" / tests).mkdir(parents=True)
     calls = calls_of("test", *arguments)
     assert [call.removeprefix("pytest: ") for call in calls if call.startswith("pytest: ")] == runs
+
+
+def test_a_fault_that_only_the_sanitizers_see_fails_the_tests(checkout, calls_of, tmp_path):
+    for name in ("venv", "torch"):
+        write_program(checkout / ".deps" / name / "bin/python", "true")
+    calls_of("test")
+    write_program(tmp_path / "tools/ctest", '[ "$2" != sanitized ]')
+    with pytest.raises(subprocess.CalledProcessError, match="exit status 1"):
+        calls_of("test")
 
 
 APT_GET = """echo "$*" >>"$0.calls"
