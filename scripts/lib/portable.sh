@@ -75,6 +75,8 @@ finish_libraries() {
   build_xlsxwriter
   describe_library xlsxwriter "" "-lxlsxwriter -lz"
   describe_library cpp-httplib -DCPPHTTPLIB_OPENSSL_SUPPORT "-lssl -lcrypto"
+  # Its own description adds all of protobuf, of which it loads only the small part.
+  describe_library sentencepiece "" -lsentencepiece
 }
 
 install_portable_toolchain() {
