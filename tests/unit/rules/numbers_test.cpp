@@ -60,7 +60,8 @@ TEST(FloatText, IsPythons) {
 
 TEST(Baseline, ReadsBackExactly) {
   EXPECT_TRUE(rc::check([] {
-    const std::string name = *rc::gen::container<std::string>(rc::gen::elementOf(std::string("Na\"\\: \n/")));
+    // Spaces around a name are dropped.
+    const std::string name = "a" + *rc::gen::container<std::string>(rc::gen::elementOf(std::string("Na\"\\: \n/")));
     const double value = any_figure();
     const Baseline read = parse_baseline(baseline_text({{name + "NaN", {value}}}), "file");
     RC_ASSERT(read.at(name + "NaN").value == value);
