@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
@@ -41,12 +42,13 @@ Descriptor nameless_file(const fs::path& folder) {
 
 /// Some file systems take the flag and refuse only the I/O, and some go through the cache without a word.
 bool takes_direct_io(const Descriptor& file) {
-#ifdef STATX_DIOALIGN
+  // STATX_DIOALIGN and the word of stx_dio_offset_align. They came with Linux 6.1, and a release has older headers.
+  constexpr unsigned dio_align = 0x2000;
+  constexpr std::size_t offset_align_word = 0x9c / sizeof(unsigned);
   struct statx status{};
-  if (::statx(file.get(), "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) == 0 && (status.stx_mask & STATX_DIOALIGN) != 0) {
-    return status.stx_dio_offset_align != 0;
+  if (::statx(file.get(), "", AT_EMPTY_PATH, dio_align, &status) == 0 && (status.stx_mask & dio_align) != 0) {
+    return std::bit_cast<std::array<unsigned, sizeof status / sizeof(unsigned)>>(status)[offset_align_word] != 0;
   }
-#endif
   alignas(4096) static const std::array<char, 4096> block{};
   const Descriptor direct(::open(fmt::format("/proc/self/fd/{}", file.get()).c_str(), O_WRONLY | O_DIRECT | O_CLOEXEC));
   return (direct.is_open() && ::pwrite(direct.get(), block.data(), block.size(), 0) >= 0) || errno != EINVAL;
