@@ -1,4 +1,4 @@
-"""The packages in the folder GPUVET_PACKAGES, each installed as a user would. scripts/release makes them, and runs this."""
+"""The packages that scripts/release left in the folder GPUVET_PACKAGES, each installed as a user would."""
 
 import os
 import subprocess
