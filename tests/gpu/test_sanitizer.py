@@ -6,14 +6,15 @@ import shutil
 import pytest
 
 STEPS = {"num_warmup": 1, "num_steps": 2}
-FUSED = STEPS | {"engine": "graph", "batch_size": 3, "sample_count": 3}
+FP8 = {"precision": "fp8_hybrid", "batch_size": 3, "sample_count": 3, "intermediate_size": 80, "seq_len": 16}
 TEXT = {"hidden_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
 CONVNEXT = {"image_size": 32, "depths": [1, 1, 1, 1], "hidden_sizes": [24, 40, 72, 136], "batch_size": 3}
 MEMORY = {
     "gpu-exact": {"rounds": 1},
     "gemm-flops": STEPS | {"m": 256, "n": 384, "k": 128, "rates": "sustained", "tune_time": 0.01},
     "milabench-resnet50": STEPS | {"image_size": 38, "batch_size": 3},
-    "pytorch-bert-base": FUSED | TEXT | {"intermediate_size": 80, "seq_len": 16, "precision": "fp8_hybrid"},
+    # Not captured: memcheck loses track where a graph reuses the addresses of several small tensors for one.
+    "pytorch-bert-base": STEPS | TEXT | FP8,
     "milabench-bert-fp16": STEPS | TEXT | {"intermediate_size": 72, "seq_len": 13, "vocab_size": 101, "batch_size": 3},
     "milabench-convnext_large-fp16": STEPS | CONVNEXT,
     "llm-inference": STEPS
@@ -29,7 +30,7 @@ MEMORY = {
     "nccl-bw": {"maxbytes": "64K", "stepfactor": 16, "iters": 2, "warmup_iters": 1},
     "milabench-reformer": STEPS | TEXT | {"num_hidden_layers": 2, "seq_len": 128, "num_buckets": 4, "batch_size": 2},
 }
-# With cuBLASLt's or cuDNN's tensor-core kernels in the process, racecheck ends in an internal error of its own.
+# Where cuBLASLt's or cuDNN's tensor-core kernels run too, racecheck ends in an internal error of its own.
 RACES = {
     "gpu-exact": {"rounds": 1, "tests": "sm_shared_memory"},
     "gemm-flops": MEMORY["gemm-flops"] | {"precision": "fp32"},
