@@ -31,6 +31,7 @@ FOR_SLURM = r"--slurm\b(?!-)|^(sbatch|scontrol|sinfo) "
 # What builds or installs, by the test or script that does the same; None where that needs the network or Docker.
 ELSEWHERE = {
     r"scripts/(run|test|setup|lint)\b": "tests/e2e/test_scripts.py",
+    r"scripts/fuzz\b": "tests/unit/fuzz/corpus_test.cpp",
     r"cmake --install ": "tests/e2e/test_install.py",
     r"cmake --(preset|build) ": "scripts/setup",
     r"scripts/release|pip install .*gpuvet": "tests/packages",
@@ -90,6 +91,9 @@ def type_other(stage, command, desk):
         assert all(word in usage for word in words if word.startswith("--")), command
     elif words[0].startswith("build/tests/"):
         program = stage.build_dir / words[0].removeprefix("build/")
+        if not program.exists():
+            # The core's tests are built only there, unless asked for.
+            program = stage.build_dir / "sanitized/tests" / program.name
         if (REPOSITORY / "tests/unit" / program.name.removesuffix("_test")).is_dir() and not program.exists():
             pytest.skip(f"{program} is not built")
         listed = stage.type(shlex.join([str(program), *words[1:], "--gtest_list_tests"]), desk, env)
