@@ -21,7 +21,7 @@ struct Question {
 };
 
 /// A job that was given one GPU can have used no other, whatever its worker calls it.
-const std::string& device_of(const JobResult& result, const std::string& named) {
+std::string device_of(const JobResult& result, const std::string& named) {
   return result.job.device.empty() ? named : result.job.device;
 }
 
