@@ -22,4 +22,6 @@ int SmPartitions::sm_count(std::size_t /*partition*/) const { refuse_partitions(
 
 cudaStream_t SmPartitions::add_stream(std::size_t /*partition*/) { refuse_partitions(); }
 
+void SmPartitions::enter(std::size_t /*partition*/) const { refuse_partitions(); }
+
 }  // namespace gpuvet::ml
