@@ -113,6 +113,17 @@ def test_a_rank_that_never_comes_is_named(tmp_path, alone, named):
     assert f"{named} did not come within 0.5 s" in answer["error"]
 
 
+@pytest.mark.parametrize(
+    ("rank", "is_served", "named"), [(1, False, "rank 0"), (0, True, "torchrun's store"), (1, True, "torchrun's store")]
+)
+def test_a_port_where_nothing_listens_is_never_taken_for_a_silent_one(tmp_path, rank, is_served, named):
+    variables = {"GPUVET_JOIN_TIMEOUT": "0.05", "TORCHELASTIC_USE_AGENT_STORE": str(is_served)}
+    [heard] = meet(tmp_path, free_port(), {rank: "abcde"}, **variables)
+    assert len(heard) == 5
+    for answer in heard:
+        assert f"{named} did not come within 0.05 s (Connection refused)" in answer["error"]
+
+
 def test_ranks_that_are_in_different_jobs_do_not_meet(tmp_path):
     heard = meet(tmp_path, free_port(), {0: "a", 1: "x"}, purposes=["bert", "gpt2"], GPUVET_JOIN_TIMEOUT="2")
     assert [answer["code"] for [answer] in heard] == [13, 13]

@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <random>
+#include <system_error>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include "base/text.hpp"
 #include "protocol/return_code.hpp"
+#include "workers/ranks/sockets.hpp"
 #include "workers/sdk/job.hpp"
 #include "workers/torch/collectives/bounded.hpp"
 
@@ -22,7 +24,7 @@ namespace {
 using ranks::Membership;
 
 constexpr std::chrono::milliseconds poll_interval{10};
-/// For one try to connect. LibTorch's pauses between tries grow, so short ones find a late rank 0 sooner.
+/// For one try to connect.
 constexpr Seconds patience{5};
 
 std::string random_word() {
@@ -48,6 +50,7 @@ class Meeting {
 
   std::string hold(const std::string& message) const {
     if (membership_.rank != 0) return attend();
+    if (point_.is_served) await_listener();
     try {
       lead(*open_store(), message);
     } catch (const c10::Error& error) {
@@ -77,6 +80,19 @@ class Meeting {
     return true;
   }
 
+  /// LibTorch would wait too, but in random, growing pauses that overrun the deadline, and without giving the cause.
+  void await_listener() const {
+    for (;; std::this_thread::sleep_for(ranks::glance)) {
+      try {
+        ranks::connect_to(ranks::resolve(point_.host, point_.port), {std::min(patience, timeout_), [] {}});
+        return;
+      } catch (const std::system_error& error) {
+        if (Clock::now() > deadline_)
+          fail(late(point_.is_served ? "torchrun's store" : "rank 0", error.code().message()));
+      }
+    }
+  }
+
   /// `keys` are those of ranks 1 and up.
   void await_ranks(c10d::Store& store, const std::vector<std::string>& keys) const {
     if (in_time([&] { return store.check(keys); })) return;
@@ -89,9 +105,10 @@ class Meeting {
                           membership_.size)));
   }
 
-  std::string late(const std::string& who) const {
-    return fmt::format("{} did not come within {:g} s; see why in the other ranks' logs, or raise GPUVET_JOIN_TIMEOUT",
-                       who, timeout_.count());
+  std::string late(const std::string& who, const std::string& cause = {}) const {
+    return fmt::format(
+        "{} did not come within {:g} s{}; see why in the other ranks' logs, or raise GPUVET_JOIN_TIMEOUT", who,
+        timeout_.count(), cause.empty() ? "" : " (" + cause + ")");
   }
 
   void lead(c10d::Store& store, const std::string& message) const {
@@ -134,13 +151,14 @@ class Meeting {
     std::optional<std::string> message;
     bool was_reached = false;
     in_time([&] {
+      await_listener();
       try {
         const auto store = open_store();
         was_reached = true;
         message = listen(*store);
         return true;
       } catch (const c10::Error&) {
-        // Rank 0 is not there yet, or this was its store of the meeting before, which has now closed.
+        // This was rank 0's store of the meeting before, which has now closed.
         return false;
       }
     });
