@@ -26,6 +26,8 @@ using ranks::Membership;
 constexpr std::chrono::milliseconds poll_interval{10};
 /// For one try to connect.
 constexpr Seconds patience{5};
+/// Past the deadline, before a listener counts as silent. A busy machine alone can cost a good part of it.
+constexpr Seconds least_grace{2};
 
 std::string random_word() {
   std::random_device source;
@@ -178,7 +180,7 @@ std::string meet(const Membership& membership, const std::string& message) {
   const Meeting meeting(membership);
   const auto heard = std::make_shared<std::string>();
   // LibTorch waits without end on a port that accepts and then says nothing.
-  const Seconds limit = meeting.timeout() + 4 * std::min(patience, meeting.timeout());
+  const Seconds limit = meeting.timeout() + std::max(least_grace, 4 * std::min(patience, meeting.timeout()));
   if (!ends_within(limit, [meeting, message, heard] { *heard = meeting.hold(message); })) {
     meeting.fail("what listens there does not answer; check MASTER_ADDR and MASTER_PORT");
   }
