@@ -4,14 +4,9 @@ import contextlib
 import json
 import os
 import signal
-import socket
 import subprocess
 
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+from servers import free_port
 
 
 class Rank:
@@ -55,6 +50,10 @@ class Rank:
     def problem(self):
         (problem,) = self._all("problem")
         return problem["return_code"], problem["message"]
+
+    def situation(self):
+        (problem,) = self._all("problem")
+        return problem.get("kind"), problem.get("nodes")
 
 
 class Ranks(contextlib.ExitStack):

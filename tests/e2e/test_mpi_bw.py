@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from acting import events, run_suite, summary, wait_until, write_suite
-from net_ranks import free_port
+from servers import free_port
 from single_benchmark import run_benchmark
 
 needs_mpi = pytest.mark.skipif(not shutil.which("mpirun"), reason="there is no mpirun: install openmpi-bin")
