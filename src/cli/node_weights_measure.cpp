@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/environment.hpp"
+#include "base/json_integer.hpp"
 #include "base/text.hpp"
 #include "cli/node_weights_gpus.hpp"
 #include "cli/session.hpp"
@@ -168,7 +169,8 @@ class Scales {
   std::int64_t first_batch_size() const {
     if (const Json given = method_.parameters.value("batch_size", Json()); !given.is_null()) {
       const Json& size = given.is_array() ? given.front() : given;
-      return size.is_string() ? parse_integer(size.get<std::string>()).value_or(1) : size.get<std::int64_t>();
+      return size.is_string() ? parse_integer(size.get<std::string>()).value_or(1)
+                              : integer_named<std::int64_t>("batch_size", size);
     }
     const std::int64_t devices = std::ssize(weights_.devices);
     return question_.total ? std::min(usual_batch_size, (*question_.total + devices - 1) / devices) : usual_batch_size;
@@ -241,10 +243,10 @@ class Scales {
   }
 
   Timing take(const PlannedJob& job, const Json& measured) {
-    if (const auto sms = optional_field<std::int64_t>(measured, "sm_count")) {
+    if (const auto sms = optional_integer<std::int64_t>(measured, "sm_count")) {
       device_of(job).name = fmt::format("{}, {} SMs", inventory_.gpus.front().name, *sms);
     }
-    return {measured.at("batch_size").get<std::int64_t>(), measured.at("figure").get<double>()};
+    return {integer_at<std::int64_t>(measured, "batch_size"), measured.at("figure").get<double>()};
   }
 
   weights::Device& device_of(const PlannedJob& job) { return weights_.devices[static_cast<std::size_t>(job.rank)]; }

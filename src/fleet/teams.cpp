@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/error.hpp"
+#include "base/json_integer.hpp"
 #include "fleet/wire.hpp"
 #include "protocol/return_code.hpp"
 
@@ -36,7 +37,7 @@ void Teams::on_news(std::size_t node, const Json& news) {
   Team& team = teams_[found->second];
   if (team.has_ended) return;
   if (news.at("say") == news::daemon) {
-    const auto node_rank = news.at("node_rank").get<std::size_t>();
+    const auto node_rank = integer_at<std::size_t>(news, "node_rank");
     if (node_rank >= team.nodes.size()) throw InputError("its team has no such node");
     crew_.tell(team.nodes[node_rank], {{"do", order::daemon}, {"line", news.at("line")}});
     return;

@@ -1,5 +1,7 @@
 #include "fleet/wire.hpp"
 
+#include "base/json_integer.hpp"
+
 namespace gpuvet::fleet {
 
 Json to_json(const launch::Meeting& meeting) {
@@ -7,8 +9,8 @@ Json to_json(const launch::Meeting& meeting) {
 }
 
 launch::Meeting meeting_from_json(const Json& object) {
-  return {object.at("address").get<std::string>(), object.at("port").get<int>(), object.at("name").get<std::string>(),
-          object.at("ranks").get<std::vector<int>>()};
+  return {object.at("address").get<std::string>(), integer_at<int>(object, "port"),
+          object.at("name").get<std::string>(), integers_named<int>("ranks", object.at("ranks"))};
 }
 
 std::string as_characters(std::string_view bytes) {

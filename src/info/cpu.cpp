@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "base/json_integer.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "info/parts.hpp"
@@ -96,7 +97,8 @@ void read_cpu(const Notes& notes) {
     notes.put("gpuvet/topology/numa_nodes", nodes);
     cpu["NUMA node(s)"] = std::to_string(nodes.size());
   }
-  for (const Json& node : nodes) cpu[fmt::format("NUMA node{} CPU(s)", node.at("node").get<int>())] = node.at("cpus");
+  for (const Json& node : nodes)
+    cpu[fmt::format("NUMA node{} CPU(s)", integer_at<int>(node, "node"))] = node.at("cpus");
   notes.put("CPU", cpu);
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/json_integer.hpp"
 #include "base/text.hpp"
 #include "judge/health_case.hpp"
 #include "judge/limits.hpp"
@@ -46,7 +47,7 @@ void set_collective_floor(Assessment& assessment, const Json& floors, const resu
       return matches_whole(gpu->name, board.at("name")) && has_live_nvlinks(*gpu, node);
     });
     if (!are_on_it) continue;
-    const bool is_whole = gpus.size() >= floors.at("whole_board").get<std::size_t>();
+    const bool is_whole = gpus.size() >= integer_at<std::size_t>(floors, "whole_board");
     assessment.limit = board.at("gbps").get<double>();
     assessment.floor = *assessment.limit * floors.at(is_whole ? "whole_board_floor" : "nvlink_floor").get<double>();
     assessment.is_decisive = true;

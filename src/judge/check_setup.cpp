@@ -1,3 +1,4 @@
+#include "base/json_integer.hpp"
 #include "judge/check.hpp"
 #include "protocol/reading.hpp"
 
@@ -14,7 +15,7 @@ Json to_json(const CheckSetup& setup) {
 CheckSetup check_setup_from_json(const Json& options) {
   return reading("options of a check", [&] {
     return CheckSetup{.budget = Seconds(options.at("budget").get<double>()),
-                      .expect_gpus = optional_field<int>(options, "expect_gpus"),
+                      .expect_gpus = optional_integer<int>(options, "expect_gpus", {.least = 0}),
                       .unavailable = options.at("unavailable").get<std::map<std::string, std::string>>(),
                       .libraries = options.at("libraries").get<std::vector<std::string>>(),
                       .reference = options.at("reference")};

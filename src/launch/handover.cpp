@@ -15,6 +15,7 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "base/json_integer.hpp"
 
 namespace gpuvet::launch {
 namespace {
@@ -125,7 +126,7 @@ bool Handover::serve() {
 void take_over(const std::string& name) {
   std::vector<int> sources = receive_descriptors(name);
   const Json description = read_description(sources.at(0));
-  const auto targets = description.at("targets").get<std::vector<int>>();
+  const auto targets = integers_named<int>("targets", description.at("targets"));
   // Copies above every target, so that placing one descriptor cannot overwrite the source of another.
   for (int& source : sources) source = ::fcntl(source, F_DUPFD_CLOEXEC, targets.back() + 1);
   for (std::size_t index = 0; index < targets.size(); ++index) {

@@ -1,6 +1,8 @@
 #include <array>
 
+#include "base/json_integer.hpp"
 #include "base/names.hpp"
+#include "base/text.hpp"
 #include "machine/health.hpp"
 #include "protocol/reading.hpp"
 
@@ -30,12 +32,20 @@ Json events_json(const std::vector<LogEvent>& events) {
   return list;
 }
 
+std::map<std::string, std::uint64_t> counters_in(const Json& object) {
+  std::map<std::string, std::uint64_t> counters;
+  for (const auto& [name, value] : field_or<std::map<std::string, Json>>(object, "counters")) {
+    counters[name] = integer_named<std::uint64_t>(printable(name), value);
+  }
+  return counters;
+}
+
 std::vector<LogEvent> events_in(const Json& object) {
   std::vector<LogEvent> events;
   for (const Json& event : list_in(object, "events")) {
     events.push_back({.kind = event.at("kind").get<std::string>(),
                       .address = event.at("address").get<std::string>(),
-                      .code = event.at("code").get<int>(),
+                      .code = integer_at<int>(event, "code"),
                       .fatal = optional_field<bool>(event, "fatal"),
                       .time = event.at("time").get<double>(),
                       .line = field_or<std::string>(event, "line")});
@@ -119,13 +129,13 @@ HealthReading health_reading_from_json(const Json& object) {
     HealthReading one{
         .check = object.at("check").get<std::string>(),
         .part = object.at("part").get<std::string>(),
-        .gpu = optional_field<int>(object, "gpu"),
+        .gpu = optional_integer<int>(object, "gpu"),
         .state = value_named<HealthReading::State>(object.at("state").get<std::string>(), reading_state_names, "state"),
         .reason = field_or<std::string>(object, "reason"),
         .seconds = field_or(object, "seconds", 0.0),
         .numbers = field_or<std::map<std::string, double>>(object, "numbers"),
         .texts = field_or<std::map<std::string, std::string>>(object, "texts"),
-        .counters = field_or<std::map<std::string, std::uint64_t>>(object, "counters"),
+        .counters = counters_in(object),
         .sightings = field_or<std::set<std::string>>(object, "sightings"),
         .events = events_in(object)};
     for (const Json& process : list_in(object, "processes")) one.processes.push_back(gpu_process_from_json(process));
@@ -153,7 +163,7 @@ HealthHistory health_history_from_json(const Json& object) {
     HealthHistory history{.events = events_in(object)};
     for (const Json& entry : object.at("counters").get_ref<const Json::array_t&>()) {
       CounterHistory& counter = history.counters[entry.at("key").get<std::string>()];
-      counter = {.value = entry.at("value").get<std::uint64_t>(),
+      counter = {.value = integer_at<std::uint64_t>(entry, "value"),
                  .time = entry.at("time").get<double>(),
                  .has_baseline = entry.at("has_baseline").get<bool>()};
       for (const Json& rise : list_in(entry, "rises")) {

@@ -16,6 +16,7 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "base/json_integer.hpp"
 #include "base/text.hpp"
 #include "monitor/dcgm.hpp"
 #include "monitor/helper.hpp"
@@ -46,7 +47,8 @@ class Pages {
       if (lines_.fill(STDIN_FILENO) == LineReader::State::ended) break;
       while (const auto line = lines_.next()) {
         const Json answer = parse_json(*line).value_or(Json::object());
-        if (field_or<std::int64_t>(answer, "request") == requests_) return field_or<std::string>(answer, "page");
+        if (as_integer<std::int64_t>(field_or<Json>(answer, "request")) == requests_)
+          return field_or<std::string>(answer, "page");
       }
     }
     return std::nullopt;

@@ -1,6 +1,7 @@
 #include "monitor/sample.hpp"
 
 #include "base/json.hpp"
+#include "base/json_integer.hpp"
 
 // Arrays, because this is done ten times a second and objects cost several times as much.
 namespace gpuvet::monitor {
@@ -31,7 +32,7 @@ Json pack(const GpuSample& gpu) {
 }
 
 GpuSample unpack_gpu(const Json& packed) {
-  GpuSample gpu{.index = packed.at(0),
+  GpuSample gpu{.index = integer_named<unsigned>("index", packed.at(0)),
                 .uuid = packed.at(1),
                 .name = packed.at(2),
                 .bus_id = packed.at(3),
@@ -45,7 +46,7 @@ GpuSample unpack_gpu(const Json& packed) {
 
 Sample unpack(const Json& packed) {
   Sample sample{.time = packed.at(0),
-                .moment = Clock::time_point(Clock::duration(packed.at(1).get<Clock::rep>())),
+                .moment = Clock::time_point(Clock::duration(integer_named<Clock::rep>("moment", packed.at(1)))),
                 .is_last = packed.at(2),
                 .host = {number(packed.at(3)), number(packed.at(4)), number(packed.at(5)), number(packed.at(6)), {}},
                 .gpus_known = packed.at(7),
@@ -75,6 +76,8 @@ std::optional<Sample> sample_from_line(std::string_view line) {
   try {
     return unpack(parse_json(line).value_or(Json()));
   } catch (const Json::exception&) {
+    return std::nullopt;
+  } catch (const InputError&) {
     return std::nullopt;
   }
 }

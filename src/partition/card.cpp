@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/json_integer.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -64,26 +65,26 @@ void require_mig(const Card& card) {
 }
 
 Profile profile_from_json(const Json& object) {
-  return {.id = object.at("id"),
+  return {.id = integer_at<int>(object, "id"),
           .name = object.at("name"),
-          .compute_slices = object.at("compute_slices"),
-          .size = field_or<int>(object, "size"),
-          .starts = field_or<std::vector<int>>(object, "starts"),
-          .max_count = object.at("max_count"),
-          .sm_count = object.at("sm_count"),
-          .memory_bytes = object.at("memory_bytes"),
-          .flow_engines = object.at("flow_engines")};
+          .compute_slices = integer_at<int>(object, "compute_slices"),
+          .size = optional_integer<int>(object, "size").value_or(0),
+          .starts = integers_named<int>("starts", field_or(object, "starts", Json::array())),
+          .max_count = integer_at<int>(object, "max_count"),
+          .sm_count = integer_at<int>(object, "sm_count"),
+          .memory_bytes = integer_at<std::uint64_t>(object, "memory_bytes"),
+          .flow_engines = integer_at<int>(object, "flow_engines")};
 }
 
 Slice slice_from_json(const Json& object) {
-  Slice slice{.index = object.at("index"),
+  Slice slice{.index = integer_at<int>(object, "index"),
               .uuid = object.at("uuid"),
               .name = object.at("name"),
-              .sm_count = optional_field<int>(object, "sm_count"),
-              .memory_bytes = optional_field<std::uint64_t>(object, "memory_bytes"),
-              .gpu_instance_id = optional_field<int>(object, "gpu_instance_id"),
-              .compute_instance_id = optional_field<int>(object, "compute_instance_id"),
-              .instance_start = optional_field<int>(object, "instance_start"),
+              .sm_count = optional_integer<int>(object, "sm_count"),
+              .memory_bytes = optional_integer<std::uint64_t>(object, "memory_bytes"),
+              .gpu_instance_id = optional_integer<int>(object, "gpu_instance_id"),
+              .compute_instance_id = optional_integer<int>(object, "compute_instance_id"),
+              .instance_start = optional_integer<int>(object, "instance_start"),
               .withheld = object.at("withheld")};
   if (const Json& part = object.at("compute_instance"); !part.is_null()) slice.part = part_from_json(part);
   return slice;
@@ -257,12 +258,12 @@ Json to_json(const Card& card) {
 
 Card card_from_json(const Json& document) {
   try {
-    Card card{.index = document.at("index"),
+    Card card{.index = integer_at<int>(document, "index"),
               .uuid = field_or<std::string>(document, "uuid"),
               .name = field_or<std::string>(document, "name"),
-              .compute_capability = optional_field<int>(document, "compute_capability"),
-              .sm_count = optional_field<int>(document, "sm_count"),
-              .memory_bytes = optional_field<std::uint64_t>(document, "memory_bytes"),
+              .compute_capability = optional_integer<int>(document, "compute_capability"),
+              .sm_count = optional_integer<int>(document, "sm_count"),
+              .memory_bytes = optional_integer<std::uint64_t>(document, "memory_bytes"),
               .problem = field_or<std::string>(document, "problem"),
               .withheld = document.at("withheld"),
               .has_mig = field_or<bool>(document, "has_mig"),
@@ -271,7 +272,7 @@ Card card_from_json(const Json& document) {
               .profiles_are_read = document.at("profiles_are_read"),
               .placements_are_read = document.at("placements_are_read"),
               .layout_problem = field_or<std::string>(document, "layout_problem"),
-              .used_memory_bytes = optional_field<std::uint64_t>(document, "used_memory_bytes")};
+              .used_memory_bytes = optional_integer<std::uint64_t>(document, "used_memory_bytes")};
     for (const Json& profile : document.at("profiles")) card.profiles.push_back(profile_from_json(profile));
     for (const Json& slice : document.at("slices")) card.slices.push_back(slice_from_json(slice));
     for (const Json& process : document.at("processes")) card.processes.push_back(gpu_process_from_json(process));

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/json_integer.hpp"
 #include "base/text.hpp"
 #include "partition/profiles.hpp"
 
@@ -55,10 +56,11 @@ std::optional<int> small_number(const Json& object, const char* key, int least) 
   constexpr int most = 1024;
   const Json value = object.contains(key) ? object[key] : Json();
   if (value.is_null()) return std::nullopt;
-  if (!value.is_number_integer() || value < least || value > most) {
+  const auto number = value.is_number_integer() ? as_integer<int>(value) : std::nullopt;
+  if (!number || *number < least || *number > most) {
     throw InputError(fmt::format("'{}' is not a whole number from {} to {}", key, least, most));
   }
-  return value.get<int>();
+  return number;
 }
 
 int required_number(const Json& object, const char* key, int least) {

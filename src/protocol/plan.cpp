@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/json_integer.hpp"
 #include "base/names.hpp"
 #include "protocol/reading.hpp"
 
@@ -10,6 +11,12 @@ namespace {
 
 constexpr std::array<std::string_view, 3> order_names{"together", "in_turn", "measure_in_turn"};
 constexpr std::array<std::string_view, 4> launcher_names{"local", "torch.distributed", "mpi", "inherited"};
+
+/// Far beyond any plan, and far from overflowing a sum.
+constexpr IntegerBounds<int> rank_bounds{0, 1 << 28};
+constexpr IntegerBounds<int> count_bounds{1, rank_bounds.most};
+/// A metric has a slot for each run. A third party's worker may allow more than ours do.
+constexpr IntegerBounds<int> run_count_bounds{0, 1'000'000};
 
 Json team_to_json(const Team& team) {
   return {{"step", team.step},
@@ -20,11 +27,11 @@ Json team_to_json(const Team& team) {
 }
 
 Team team_from_json(const Json& object) {
-  return {.step = object.at("step").get<std::size_t>(),
-          .group = object.at("group").get<std::size_t>(),
-          .node_rank = object.at("node_rank").get<int>(),
-          .node_num = object.at("node_num").get<int>(),
-          .world_size = object.at("world_size").get<int>()};
+  return {.step = integer_at<std::size_t>(object, "step"),
+          .group = integer_at<std::size_t>(object, "group"),
+          .node_rank = integer_at(object, "node_rank", rank_bounds),
+          .node_num = integer_at(object, "node_num", count_bounds),
+          .world_size = integer_at(object, "world_size", count_bounds)};
 }
 
 Json job_to_json(const PlannedJob& job) {
@@ -53,8 +60,8 @@ PlannedJob job_from_json(const Json& object) {
       .key = object.at("key").get<std::string>(),
       .benchmark = object.at("benchmark").get<std::string>(),
       .folder = object.at("folder").get<std::string>(),
-      .rank = object.at("rank").get<int>(),
-      .proc_num = object.at("proc_num").get<int>(),
+      .rank = integer_at(object, "rank", rank_bounds),
+      .proc_num = integer_at(object, "proc_num", count_bounds),
       .device = field_or<std::string>(object, "device"),
       .prefix = field_or<std::string>(object, "prefix"),
       .environment = field_or<std::map<std::string, std::string>>(object, "env"),
@@ -64,9 +71,11 @@ PlannedJob job_from_json(const Json& object) {
       .type = field_or<std::string>(object, "type", "micro"),
       .launcher = value_named<Launcher>(field_or<std::string>(object, "launcher", "local"), launcher_names, "launcher"),
       .mca = field_or<std::map<std::string, std::string>>(object, "mca"),
-      .world_rank = optional_field<int>(object, "world_rank"),
+      .world_rank = optional_integer(object, "world_rank", rank_bounds),
       .series = field_or<std::string>(object, "series"),
       .cpu_fallback = field_or(object, "cpu_fallback", false)};
+  if (field_or<Json>(job.parameters, "run_count").is_number())
+    integer_at(job.parameters, "run_count", run_count_bounds);
   if (const auto team = optional_field<Json>(object, "team")) job.team = team_from_json(*team);
   if (std::ranges::any_of(split(job.folder, '/'), [](const auto& part) { return part.empty() || part == ".."; })) {
     throw InputError(fmt::format("bad plan: '{}' is not inside the run folder", printable(job.folder)));

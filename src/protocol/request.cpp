@@ -1,5 +1,6 @@
 #include "protocol/request.hpp"
 
+#include "base/json_integer.hpp"
 #include "protocol/catalogue.hpp"
 #include "protocol/reading.hpp"
 
@@ -20,9 +21,9 @@ Request request_from_json(const Json& document) {
     require_protocol(document);
     return Request{.benchmark = document.at("benchmark").get<std::string>(),
                    .parameters = document.value("parameters", Json::object()),
-                   .seed = field_or<std::uint64_t>(document, "seed"),
-                   .rank = field_or(document, "rank", 0),
-                   .proc_num = field_or(document, "proc_num", 1),
+                   .seed = optional_integer<std::uint64_t>(document, "seed").value_or(0),
+                   .rank = optional_integer<int>(document, "rank").value_or(0),
+                   .proc_num = optional_integer<int>(document, "proc_num").value_or(1),
                    .wait_for_go = field_or(document, "wait_for_go", false)};
   });
 }

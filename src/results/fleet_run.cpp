@@ -54,7 +54,11 @@ NodeRecord read_node_record(const fs::path& node_folder) {
   return reading(path.string(), [&] {
     NodeRecord record{.options = document->at("options")};
     if (!record.options.is_object()) throw InputError(path.string() + ": its options are no object");
-    for (const Json& round : document->at("rounds")) record.rounds.push_back(round_from_json(round));
+    try {
+      for (const Json& round : document->at("rounds")) record.rounds.push_back(round_from_json(round));
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}", path.string(), error.what()));
+    }
     if (const auto absence = optional_field<Json>(*document, "absence")) {
       const auto code = absence->at("code").get<std::string>();
       record.absence = {value_named<Absence::Kind>(code, absence_names, "absence"),

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "base/json_integer.hpp"
 #include "base/text.hpp"
 #include "protocol/return_code.hpp"
 #include "protocol/usage_metrics.hpp"
@@ -71,7 +72,8 @@ void require_figures(JobResult& result) {
 
 std::int64_t run_count(const PlannedJob& job) {
   const auto found = job.parameters.find("run_count");
-  return found != job.parameters.end() && found->is_number_integer() ? found->get<std::int64_t>() : 1;
+  return found != job.parameters.end() && found->is_number_integer() ? integer_named<std::int64_t>("run_count", *found)
+                                                                     : 1;
 }
 
 bool is_percentile(const Figure& figure, const PlannedJob& job) {

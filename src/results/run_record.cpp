@@ -7,6 +7,7 @@
 #include <random>
 
 #include "base/error.hpp"
+#include "base/json_integer.hpp"
 #include "base/text.hpp"
 
 namespace gpuvet::results {
@@ -26,13 +27,19 @@ void require_folder_name(const std::string& node) {
   }
 }
 
+network::Step step_in(const Json& groups) {
+  network::Step step;
+  for (const Json& group : groups.get_ref<const Json::array_t&>())
+    step.push_back(integers_named<std::size_t>("groups", group));
+  return step;
+}
+
 void read_fleet_part(const Json& document, RunRecord& record) {
   record.nodes = field_or<std::vector<std::string>>(document, "nodes");
   std::ranges::for_each(record.nodes, require_folder_name);
   for (const Json& object : field_or<Json>(document, "steps", Json::array())) {
-    const FleetStep& step = record.steps.emplace_back(FleetStep{object.at("key").get<std::string>(),
-                                                                object.at("groups").get<network::Step>(),
-                                                                field_or<std::string>(object, "retest_of")});
+    const FleetStep& step = record.steps.emplace_back(FleetStep{
+        object.at("key").get<std::string>(), step_in(object.at("groups")), field_or<std::string>(object, "retest_of")});
     for (const network::Group& group : step.groups) {
       if (std::ranges::any_of(group, [&](std::size_t node) { return node >= record.nodes.size(); })) {
         throw InputError("a step names a node that the run does not have");
@@ -42,7 +49,7 @@ void read_fleet_part(const Json& document, RunRecord& record) {
 }
 
 RunRecord record_from_json(const Json& document) {
-  const auto format = document.at("format").get<std::int64_t>();
+  const auto format = integer_at<std::int64_t>(document, "format");
   if (format != run_format) {
     throw InputError(fmt::format("it has format {} and this gpuvet reads format {}; use the release that wrote it",
                                  format, run_format));
@@ -51,7 +58,7 @@ RunRecord record_from_json(const Json& document) {
                    .command = document.at("command").get<std::string>(),
                    .options = document.at("options"),
                    .node = document.at("node").get<std::string>(),
-                   .seed = document.at("seed").get<std::uint64_t>(),
+                   .seed = integer_at<std::uint64_t>(document, "seed"),
                    .start_time = document.at("start_time").get<double>(),
                    .state = parse_state(document.at("state").get<std::string>())};
   require_folder_name(record.node);

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "base/json_integer.hpp"
 #include "base/names.hpp"
 #include "protocol/reading.hpp"
 
@@ -17,7 +18,7 @@ constexpr std::array<std::string_view, 4> purpose_names{"points", "interference"
 constexpr std::int64_t most_tenants = 4096;
 
 std::optional<int> tenant_count(const Json& layout, const char* key) {
-  const auto count = optional_field<std::int64_t>(layout, key);
+  const auto count = optional_integer<std::int64_t>(layout, key);
   if (!count) return std::nullopt;
   if (*count < 1 || *count > most_tenants) {
     throw InputError(fmt::format("'{}' is {}, and must be from 1 to {}", key, *count, most_tenants));
@@ -28,9 +29,9 @@ std::optional<int> tenant_count(const Json& layout, const char* key) {
 SweepLayout layout_from_json(const Json& layout) {
   return {.method = parse_sharing_method(layout.at("method").get<std::string>()),
           .partition = {.profile = field_or<std::string>(layout, "profile"),
-                        .sm_count = optional_field<int>(layout, "sm_count"),
+                        .sm_count = optional_integer<int>(layout, "sm_count"),
                         .memory_gib = optional_field<double>(layout, "memory_gib"),
-                        .thread_percent = optional_field<int>(layout, "thread_percent"),
+                        .thread_percent = optional_integer<int>(layout, "thread_percent"),
                         .per_gpu = tenant_count(layout, "per_gpu")},
           .tenants = tenant_count(layout, "tenants").value_or(1)};
 }
@@ -99,8 +100,8 @@ SweepRecord sweep_record_from_json(const Json& options) {
     SweepRecord record{.problems = field_or<std::vector<std::string>>(options, "problems")};
     if (const auto target = optional_field<std::string>(options, "slo")) record.target = sharing::parse_slo(*target);
     for (const Json& gpu : options.at("gpus")) {
-      record.gpus.push_back(
-          {field_or<std::string>(gpu, "uuid"), field_or<std::string>(gpu, "name"), optional_field<int>(gpu, "index")});
+      record.gpus.push_back({field_or<std::string>(gpu, "uuid"), field_or<std::string>(gpu, "name"),
+                             optional_integer<int>(gpu, "index")});
     }
     std::set<std::string> keys;
     for (const Json& job : options.at("jobs")) {

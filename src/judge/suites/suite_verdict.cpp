@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/json_integer.hpp"
 #include "base/text.hpp"
 #include "judge/jobs.hpp"
 #include "judge/presence.hpp"
@@ -23,8 +24,9 @@ bool is_told(const std::vector<Finding>& findings, const Finding& finding) {
 
 std::vector<Finding> missing_gpus(const results::RunRecord& record, const machine::Inventory& inventory) {
   if (record.options.contains("expect_gpus")) {
-    const Json& count = record.options.at("expect_gpus");
-    return presence_findings(inventory, count.is_number_integer() ? std::optional(count.get<int>()) : std::nullopt);
+    const bool is_count = record.options.at("expect_gpus").is_number();
+    return presence_findings(
+        inventory, is_count ? optional_integer<int>(record.options, "expect_gpus", {.least = 0}) : std::nullopt);
   }
   // `proc_num: auto` makes do with the GPUs that are left. With none left, the jobs that need one say so.
   if (record.command != "run" || inventory.gpus.empty()) return {};

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/json_integer.hpp"
 #include "base/text.hpp"
 #include "results/scoring.hpp"
 #include "suite/config.hpp"
@@ -137,7 +138,8 @@ class Driver {
     if (spec == nullptr || !results::is_milabench_workload(change.benchmark.name)) return;
     const Node* given = change.parameter("batch_size");
     constexpr std::int64_t largest = 1'000'000'000;
-    const std::int64_t usual = given != nullptr ? count_of(*given, largest) : spec->default_value.get<std::int64_t>();
+    const std::int64_t usual =
+        given != nullptr ? count_of(*given, largest) : integer_named<std::int64_t>(spec->name, spec->default_value);
     if (auto batch = sizer_.batch_for(change.entry.key, usual, problems_)) {
       change.set_parameter("batch_size", *std::move(batch));
       change.alters_work = true;
