@@ -8,6 +8,7 @@
 #include "cli/commands.hpp"
 #include "cli/session.hpp"
 #include "judge/compare/compare.hpp"
+#include "machine/memory_allowance.hpp"
 #include "report/compare_text.hpp"
 
 namespace gpuvet::cli {
@@ -34,6 +35,19 @@ std::optional<double> parse_percent(std::string_view option, const std::optional
   return number / 100;
 }
 
+/// The tables themselves have been allowed for.
+void require_room_to_compare(const compare::Side& before, const compare::Side& after) {
+  constexpr double bytes_a_value = 6;
+  const auto values = [](const results::Fleet& fleet) {
+    return static_cast<double>(fleet.nodes.size() * fleet.metrics.size());
+  };
+  const machine::MemoryAllowance allowance(0.9);
+  if (allowance.covers(bytes_a_value * (values(before.fleet) + values(after.fleet)))) return;
+  throw InputError(
+      fmt::format("comparing {} with {} would be beyond {}; allow it more, or give it fewer nodes at a time",
+                  before.name, after.name, allowance.text()));
+}
+
 int result_compare(const Console& console, const CompareOptions& options) {
   if (options.paths.size() < 2) throw InputError("name the old results and then the new: compare OLD NEW ...");
   compare::Policy policy{.limit = parse_percent("--fail-on-regression", options.limit),
@@ -44,7 +58,9 @@ int result_compare(const Console& console, const CompareOptions& options) {
   const compare::Side before = compare::read_side(options.paths.front());
   std::vector<compare::Comparison> comparisons;
   for (std::size_t index = 1; index < options.paths.size(); ++index) {
-    comparisons.push_back(compare::compare(before, compare::read_side(options.paths[index]), policy));
+    const compare::Side after = compare::read_side(options.paths[index]);
+    require_room_to_compare(before, after);
+    comparisons.push_back(compare::compare(before, after, policy));
   }
   std::set<std::string> told;
   std::vector<std::string> texts;

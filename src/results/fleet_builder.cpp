@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "machine/memory_allowance.hpp"
 #include "results/json_slips.hpp"
 
 namespace gpuvet::results {
@@ -20,8 +21,19 @@ using simdjson::dom::element_type;
 
 /// 8 GB, or 25 times a fleet of 10,000 nodes with 4,000 metrics. Nodes that share no metric could ask for any amount.
 constexpr double max_cells = 1e9;
-/// A longer gap in a column is filled only at the end, so that too large a table is refused before it takes the memory.
-constexpr std::size_t longest_filled_gap = 8;
+/// The rest is for the columns' spare room, and for judging.
+constexpr double table_share_of_memory = 0.5;
+/// Beside the values: the name, its place in the indexes, and what a judge keeps for it.
+constexpr double bytes_a_node = 1000;
+constexpr double bytes_a_metric = 1000;
+/// A gap in a column is filled once it has no more rows than this for each value after it, or at the end. So a table
+/// that is mostly gaps is refused before it takes the memory.
+constexpr std::size_t gap_rows_a_value = 8;
+
+/// By a quarter, since columns all grow at once, and to double them would take twice the table's memory.
+void make_room(std::vector<double>& values, std::size_t size) {
+  if (size > values.capacity()) values.reserve(size + (size / 4));
+}
 
 std::string damage_of(std::string_view json, simdjson::error_code error) {
   if (error == simdjson::DEPTH_ERROR) {
@@ -81,6 +93,7 @@ class FleetBuilder::Table {
   Fleet fleet;
 
   FleetNode* add(std::string_view json, FleetNode node) {
+    if (refusal_) throw InputError(*refusal_);
     simdjson::dom::object object;
     simdjson::error_code error = parse(json, object);
     if (error != simdjson::SUCCESS && error != simdjson::DEPTH_ERROR) error = parse(quote_non_finite(json), object);
@@ -107,14 +120,36 @@ class FleetBuilder::Table {
   }
 
   void fill_gaps() {
+    if (refusal_) throw InputError(*refusal_);
     for (std::size_t column = 0; column < after_gap_.size(); ++column) {
-      std::vector<double>& values = fleet.metrics[column].values;
-      values.resize(fleet.nodes.size(), missing);
-      for (const auto& [row, value] : std::exchange(after_gap_[column], {})) values[row] = value;
+      fleet.metrics[column].values.reserve(fleet.nodes.size());
+      fill(column, fleet.nodes.size());
     }
   }
 
  private:
+  void fill(std::size_t column, std::size_t rows) {
+    std::vector<double>& values = fleet.metrics[column].values;
+    make_room(values, rows);
+    values.resize(rows, missing);
+    for (const auto& [row, value] : std::exchange(after_gap_[column], {})) values[row] = value;
+  }
+
+  /// With the row that is being added. It stays refused, since a caller may take the error for that of one node.
+  void refuse_if_too_large(const std::string& place) {
+    const auto nodes = static_cast<double>(fleet.nodes.size() + 1);
+    const auto metrics = static_cast<double>(fleet.metrics.size());
+    const double bytes = (nodes * metrics * sizeof(double)) + (nodes * bytes_a_node) + (metrics * bytes_a_metric) +
+                         (2 * static_cast<double>(name_bytes_));
+    if (nodes * metrics <= max_cells && allowance_.covers(bytes)) return;
+    refusal_ = fmt::format("{}: {} by {} are ", place, counted(fleet.nodes.size() + 1, "node"),
+                           counted(fleet.metrics.size(), "metric"));
+    *refusal_ += allowance_.covers(bytes)
+                     ? fmt::format("more than the {:g} values that gpuvet takes", max_cells)
+                     : fmt::format("beyond {}; allow it more, or give it fewer at a time", allowance_.text());
+    throw InputError(*refusal_);
+  }
+
   simdjson::error_code parse(std::string_view json, simdjson::dom::object& object) {
     const simdjson::error_code error = parser_.parse(json.data(), json.size()).get(object);
     if (error == simdjson::MEMALLOC) throw std::bad_alloc();
@@ -129,12 +164,13 @@ class FleetBuilder::Table {
       (later.empty() ? values.back() : later.back().second) = missing;
       return false;
     }
-    if (!later.empty() || row - values.size() > longest_filled_gap) {
-      later.emplace_back(row, value);
-    } else {
-      if (values.size() < row) values.resize(row, missing);
+    if (values.size() == row) {
+      make_room(values, row + 1);
       values.push_back(value);
+      return true;
     }
+    later.emplace_back(row, value);
+    if (row - values.size() <= gap_rows_a_value * later.size()) fill(column, row + 1);
     return true;
   }
 
@@ -152,7 +188,7 @@ class FleetBuilder::Table {
       // Text under a name without a benchmark in it is someone's label, such as a rack.
       if (!number && name.find('/') == std::string_view::npos) continue;
       if (!number) complain(Kind::bad_value, name, "is not a number");
-      const std::size_t column = column_of(name);
+      const std::size_t column = column_of(name, node.place);
       const double value = number ? number->value : missing;
       if (!put(column, row, value)) {
         complain(Kind::repeated_metric, name, "is given twice");
@@ -164,18 +200,20 @@ class FleetBuilder::Table {
     }
     if (!has_value && !problem) problem = {Kind::empty, node.place, node.name, "the result has no value in it"};
     if (problem) fleet.problems.push_back(*problem);
-    if (static_cast<double>(row + 1) * static_cast<double>(fleet.metrics.size()) > max_cells) {
-      throw InputError(fmt::format("{}: {} nodes by {} metrics are more than the {:g} values that gpuvet takes",
-                                   node.place, row + 1, fleet.metrics.size(), max_cells));
-    }
+    name_bytes_ += node.name.size() + node.place.size();
+    refuse_if_too_large(node.place);
   }
 
   /// Nodes nearly always list their metrics in the same order, so the next is tried before the index.
-  std::size_t column_of(std::string_view name) {
+  std::size_t column_of(std::string_view name, const std::string& place) {
     if (next_ >= fleet.metrics.size() || fleet.metrics[next_].name != name) {
       const auto [found, is_new] = columns_.emplace(trim(name), fleet.metrics.size());
-      if (is_new) fleet.metrics.push_back({found->first});
-      after_gap_.resize(fleet.metrics.size());
+      if (is_new) {
+        fleet.metrics.push_back({found->first});
+        after_gap_.emplace_back();
+        name_bytes_ += name.size();
+        refuse_if_too_large(place);
+      }
       next_ = found->second;
     }
     return next_++;
@@ -184,9 +222,12 @@ class FleetBuilder::Table {
   simdjson::dom::parser parser_;
   std::unordered_map<std::string, std::size_t> columns_;
   std::unordered_map<std::string, std::string> places_;
-  /// For each column, the rows and values after its first long gap.
+  /// For each column, the rows and values after a gap that is not yet filled.
   std::vector<std::vector<std::pair<std::size_t, double>>> after_gap_;
   std::size_t next_ = 0;
+  machine::MemoryAllowance allowance_{table_share_of_memory};
+  std::size_t name_bytes_ = 0;
+  std::optional<std::string> refusal_;
 };
 
 FleetBuilder::FleetBuilder() : table_(std::make_unique<Table>()) {}

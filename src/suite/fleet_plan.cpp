@@ -4,18 +4,23 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <set>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "machine/memory_allowance.hpp"
 #include "network/host_list.hpp"
 #include "suite/plan.hpp"
+#include "suite/plan_size.hpp"
 
 namespace gpuvet::suite {
 namespace {
 
 /// Each takes some 2 kB here and a folder on disk. It allows every pair of 500 nodes with 8 ranks each.
 constexpr std::size_t max_fleet_jobs = 2'000'000;
+/// The leader holds little else while the jobs run.
+constexpr double plan_share_of_memory = 0.75;
 
 bool is_of_pairs(const Mode& mode) {
   return mode.pattern && mode.pattern->type != network::PatternType::all_nodes &&
@@ -77,8 +82,8 @@ class Planner {
     }
   }
 
-  /// Before any job has taken its memory. Patterns and `proc_num: auto` can only add to this count.
-  void refuse_if_too_large() const {
+  /// Before any job has taken its memory. Only patterns can add to these counts.
+  void refuse_if_too_large() {
     std::size_t jobs = 0;
     for (const Entry& entry : suite_.entries) {
       if (!entry.skip.empty()) continue;
@@ -86,6 +91,15 @@ class Planner {
         jobs += static_cast<std::size_t>(mode.proc_num.value_or(1)) * fleet_.names.size();
       }
       if (jobs > max_fleet_jobs) refuse_size(entry.key);
+    }
+    jobs = 0;
+    for (const Entry& entry : suite_.entries) {
+      for (const Mode& mode : entry.modes) {
+        const std::size_t launched = jobs_of_one_launch(entry, mode);
+        jobs += launched;
+        if (jobs > max_fleet_jobs) refuse_size(entry.key);
+        reserve(entry, mode, launched);
+      }
     }
   }
 
@@ -113,6 +127,37 @@ class Planner {
     std::string reason = why_left_out(entry, *fleet_.inventories[node], fleet_.names.size());
     if (reason.empty() && entry.is_optional && fleet_.missing_software) reason = fleet_.missing_software(node, entry);
     return reason;
+  }
+
+  /// On all nodes.
+  std::size_t jobs_of_one_launch(const Entry& entry, const Mode& mode) const {
+    std::size_t jobs = 0;
+    for (std::size_t node = 0; node < fleet_.names.size() && entry.skip.empty(); ++node) {
+      if (fleet_.inventories[node] == nullptr || !missing_on(node, entry).empty()) continue;
+      jobs += job_count(entry, mode, *fleet_.inventories[node]);
+    }
+    return jobs;
+  }
+
+  void reserve(const Entry& entry, const Mode& mode, std::size_t jobs) {
+    reserved_bytes_ += static_cast<double>(jobs) * static_cast<double>(job_bytes(suite_, entry, mode));
+    if (allowance_.covers(reserved_bytes_)) return;
+    throw InputError(
+        fmt::format("{}: the run's jobs would be beyond {}; allow it more, {}or take fewer nodes at a time", entry.key,
+                    allowance_.text(), mode.pattern ? "limit the pattern with 'steps', " : ""));
+  }
+
+  /// For what its steps add to one launch on each node, which is reserved already.
+  void reserve_steps(const Entry& entry, const Mode& mode, const std::vector<network::Step>& steps,
+                     const std::vector<std::size_t>& jobs_of_members) {
+    std::size_t jobs = 0;
+    for (const network::Step& step : steps) {
+      for (const network::Group& group : step) {
+        for (const std::size_t member : group) jobs += jobs_of_members[member];
+      }
+    }
+    if (jobs_ + jobs > max_fleet_jobs) refuse_size(entry.key);
+    reserve(entry, mode, jobs - std::min(jobs, std::reduce(jobs_of_members.begin(), jobs_of_members.end())));
   }
 
   void append(std::size_t node, Stage stage) {
@@ -175,6 +220,14 @@ class Planner {
       plan_.caveats.push_back(left_out(entry.key, larger, ""));
       plan_.caveats.back().message = entry.key + " ran only with the counts of ranks that every node has GPUs for.";
     }
+    std::vector<std::size_t> jobs_of_members(members.size());
+    for (std::size_t member = 0; member < members.size(); ++member) {
+      const auto found = own.find(members[member]);
+      for (std::size_t count = 0; found != own.end() && count < counts; ++count) {
+        jobs_of_members[member] += found->second[count].jobs.size();
+      }
+    }
+    reserve_steps(entry, mode, steps, jobs_of_members);
     for (std::size_t count = 0; count < counts; ++count) {
       for (std::size_t serial = 0; serial < steps.size(); ++serial) {
         for (const std::vector<std::size_t>& turn : turns_of(steps[serial])) {
@@ -245,6 +298,8 @@ class Planner {
   /// The keys whose omissions are told, which modes and the models of a group share.
   std::set<std::string> told_;
   std::size_t jobs_ = 0;
+  machine::MemoryAllowance allowance_{plan_share_of_memory};
+  double reserved_bytes_ = 0;
 };
 
 }  // namespace

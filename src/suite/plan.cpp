@@ -96,6 +96,7 @@ std::vector<Stage> make_stages(const Suite& suite, const Entry& entry, const Mod
       common.series = within_group(entry.key, entry);
     }
     Stage& stage = stages.emplace_back(Stage{.order = mode.parallel ? Order::together : Order::in_turn});
+    stage.jobs.reserve(static_cast<std::size_t>(count));
     for (int rank = 0; rank < count; ++rank) {
       PlannedJob& job = stage.jobs.emplace_back(as_rank(common, entry, rank));
       if (hands_out_gpus) job.device = inventory.gpus[static_cast<std::size_t>(rank)].uuid;

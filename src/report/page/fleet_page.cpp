@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <map>
 
+#include "base/error.hpp"
 #include "base/stats.hpp"
 #include "base/text.hpp"
 #include "judge/fleet/node_verdict.hpp"
+#include "machine/memory_allowance.hpp"
 #include "report/page/findings.hpp"
 #include "report/page/packed_values.hpp"
 #include "report/page/readings.hpp"
@@ -165,10 +167,27 @@ Html placeholder(const char* id) {
   return html(R"(<div id="{}"><noscript>This needs JavaScript.</noscript></div>)", id);
 }
 
+void require_room_for_page(const results::Fleet& fleet) {
+  // A value's three letters are in the data, the page and the document, each of which grows by doubling.
+  constexpr double bytes_a_value = 12;
+  constexpr double bytes_a_node = 1500;
+  double bytes = bytes_a_node * static_cast<double>(fleet.nodes.size());
+  for (const results::FleetMetric& metric : fleet.metrics) {
+    bytes += bytes_a_value *
+             static_cast<double>(std::ssize(metric.values) - std::ranges::count_if(metric.values, results::is_missing));
+  }
+  const machine::MemoryAllowance allowance(0.9);
+  if (allowance.covers(bytes)) return;
+  throw InputError(fmt::format("a page of {} by {} would be beyond {}; allow it more, or give it fewer nodes at a time",
+                               counted(fleet.nodes.size(), "node"), counted(fleet.metrics.size(), "metric"),
+                               allowance.text()));
+}
+
 }  // namespace
 
 Page fleet_page(const JudgedFleet& judged, bool all_time_lines, results::RunReader runs,
                 const std::vector<Section>& more) {
+  require_room_for_page(judged.fleet);
   const judge::Verdict& verdict = judged.outliers.verdict;
   const auto& nodes = judged.fleet.nodes;
   Page page{.title = nodes.size() == 1 ? nodes.front().name : count_text(nodes.size(), "node"),
