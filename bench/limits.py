@@ -42,15 +42,20 @@ def hosts(text: str) -> dict[str, str]:
     return {"input": text, "suite.yaml": suite({"command": command()})}
 
 
-def fleet(nodes: int, metrics: int, exact_patterns: bool = False) -> dict[str, str]:
-    """A benchmark has 100 metrics."""
-    values = {f"b{number // 100}/metric_{number % 100}_bw": 0.5 for number in range(metrics)}
+def fleet(nodes: int, metrics: int, exact_patterns: bool = False, each: int = 100) -> dict[str, str]:
+    """A benchmark has `each` of the metrics."""
+    values = {f"b{number // each}/metric_{number % each}_bw": 0.5 for number in range(metrics)}
     patterns = values if exact_patterns else {name.partition("/")[0] + "/.*_bw" for name in values}
     return {
         "results.jsonl": lines(json.dumps({"node": "n#", **values}), nodes),
         "baseline.json": json.dumps(values),
         "rules.yaml": rules(patterns),
     }
+
+
+def broken_baseline(nodes: int) -> dict[str, str]:
+    files = fleet(nodes, 2000)
+    return files | {"rules.yaml": files["rules.yaml"].replace("x > 1", "x > 0")}
 
 
 def monitor_csv(rows: int) -> dict[str, str]:
@@ -71,7 +76,9 @@ INPUTS = (
     Input("Hosts in INI", 5000, HOSTS, lambda n: hosts(lines("n# ansible_host=a# ansible_port=22", n))),
     Input("Hosts in YAML", 5000, HOSTS, lambda n: hosts("all:\n hosts:\n" + lines("  n#: {ansible_host: a#}", n))),
     Input("Nodes of 2,000 metrics", 300, DIAGNOSIS, lambda n: fleet(n, 2000)),
+    Input("Nodes that break a rule on all 2,000", 100, DIAGNOSIS, broken_baseline),
     Input("Metrics, each with a baseline and a pattern", 2000, DIAGNOSIS, lambda n: fleet(20, n, True)),
+    Input("Metrics of one benchmark, each with a pattern", 2000, DIAGNOSIS, lambda n: fleet(20, n, True, n)),
     Input("Monitor rows of 8 GPUs", 10_000, "result report input.csv", monitor_csv),
     Input("Records of a `command`", 20_000, "run -c input", records),
 )

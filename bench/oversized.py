@@ -14,6 +14,8 @@ HOSTS = "run -c suite.yaml -f input --dry-run"
 RULES = "result diagnosis -d results.jsonl -r input"
 BASELINE = "result diagnosis -d results.jsonl -r rules.yaml -b input"
 RESULTS = "result diagnosis -d input -r rules.yaml"
+SHARE_FOR_JOBS = "75% of the memory"
+SHARE_FOR_RESULTS = "50% of the memory"
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ def command(text: str = "true", ranks: int = 1, runs: int = 1) -> dict[str, obje
         "modes": [{"name": "local", "proc_num": ranks}],
         "matrix": {"run_count": list(range(1, runs + 1))},
     }
+
+
+def pairs() -> dict[str, object]:
+    return command() | {"modes": [{"name": "mpi", "proc_num": 8, "pattern": {"type": "pair-wise"}}]}
 
 
 def rules(patterns: Iterable[str] = ("a/",), criteria: str = "lambda x: x > 1") -> str:
@@ -72,6 +78,14 @@ EXCESSES = {
     "jobs of a fleet": Excess(
         f"{SUITE} -l n[1-10000]", lambda: suite({"command": command(runs=1000)}), "more than 2000000 jobs"
     ),
+    "memory of a fleet's jobs": Excess(
+        f"{SUITE} -l n[1-10000]", lambda: suite({"command": command(runs=190)}), SHARE_FOR_JOBS
+    ),
+    "text of a fleet's jobs": Excess(
+        f"{SUITE} -l n[1-10000]", lambda: suite({"command": command("x" * 900_000)}), SHARE_FOR_JOBS
+    ),
+    "jobs of a pattern": Excess(f"{SUITE} -l n[1-1000]", lambda: suite({"command": pairs()}), "more than 2000000 jobs"),
+    "memory of a pattern's jobs": Excess(f"{SUITE} -l n[1-490]", lambda: suite({"command": pairs()}), SHARE_FOR_JOBS),
     "hosts": Excess(HOSTS, lambda: "n[1-999999999]", "limit of 100000 hosts"),
     "repeated hosts": Excess(HOSTS, lambda: "n[1-1000]\n" * 100_000, "more than 1000000 hosts and variables"),
     "lines of hosts": Excess(HOSTS, lambda: "a\n" * 7 * MIB, "more than 1000000 lines"),
@@ -83,8 +97,15 @@ EXCESSES = {
     ),
     "regex on one name": Excess(RULES, lambda: rules(["a/(a|a|a)+$"]), "match limit exceeded"),
     "regex on all names": Excess(RULES, lambda: rules(["a/(a+)+$"]), "match limit exceeded"),
+    "regex steps of all patterns": Excess(
+        RULES, lambda: rules(f"a/.*.*.*[xy]{n}" for n in range(1000)), "beyond the 20000000 steps"
+    ),
+    "tries of all patterns": Excess(RULES, lambda: rules(f"a/.*_{n}" for n in range(20_000)), "than 5000000 tries"),
     "lines that are no results": Excess(RESULTS, lambda: "x\n" * 10 * MIB, "result is not a JSON object"),
-    "nodes by metrics": Excess(RESULTS, lambda: lines('{"node": "n#", "a/m#": 1}', 40_000), "the 1e+09 values"),
+    "nodes by metrics": Excess(RESULTS, lambda: lines('{"node": "n#", "a/m#": 1}', 20_000), SHARE_FOR_RESULTS),
+    "metrics of one node": Excess(
+        RESULTS, lambda: json.dumps({"node": "n"} | {f"a/{n}": 1 for n in range(600_000)}), SHARE_FOR_RESULTS
+    ),
     "events": Excess("benchmark run act --script hello flood", str, "flood of events", exit_code=3),
 }
 

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/rule_command.hpp"
+#include "machine/memory_allowance.hpp"
 
 namespace gpuvet::cli {
 namespace {
@@ -38,15 +40,25 @@ std::string overview(const rules::Diagnosis& diagnosis, bool is_complete) {
 }
 
 Json document_of(const rules::Diagnosis& diagnosis) {
+  // Printing takes up to three times as much again, in a buffer that grows by doubling.
+  const machine::MemoryAllowance allowance(0.25);
+  double bytes = 0;
   Json rejected = Json::array();
   for (const NodeDiagnosis* node : diagnosis.rejected()) {
+    const std::string details = diagnosis.details(*node);
+    bytes += static_cast<double>(details.size());
+    if (!allowance.covers(bytes)) {
+      throw InputError(fmt::format("the issues' details are beyond {}; leave out --json, since the file has them too",
+                                   allowance.text()));
+    }
     rejected.push_back({{"node", node->name},
                         {"defective", node->is_defective},
                         {"category", node->categories},
                         {"issue_num", node->detail_count},
-                        {"issue_details", node->details}});
+                        {"issue_details", details}});
   }
-  return {{"nodes", diagnosis.nodes.size()}, {"metrics", diagnosis.metrics.size()}, {"not_accepted", rejected}};
+  return {
+      {"nodes", diagnosis.nodes.size()}, {"metrics", diagnosis.metrics.size()}, {"not_accepted", std::move(rejected)}};
 }
 
 int result_diagnosis(const Console& console, const DiagnosisOptions& options) {
@@ -64,8 +76,9 @@ int result_diagnosis(const Console& console, const DiagnosisOptions& options) {
   if (options.fail_on_defect && diagnosis.metrics.empty()) {
     command.add_problem("the rules select no metric, so no node has been shown to be sound");
   }
+  Json document = console.json ? document_of(diagnosis) : Json();
   const fs::path file = sheets::write_diagnosis(command.output_folder(), fleet, diagnosis, style);
-  const ExitCode code = command.finish(file, console.json ? document_of(diagnosis) : Json(),
+  const ExitCode code = command.finish(file, std::move(document),
                                        overview(diagnosis, fleet.problems.empty() && diagnosis.errors.empty()));
   const bool fails = options.fail_on_defect && std::ranges::any_of(diagnosis.nodes, &NodeDiagnosis::is_defective);
   return static_cast<int>(fails ? ExitCode::failed : code);

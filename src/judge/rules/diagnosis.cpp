@@ -7,7 +7,6 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
-#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "judge/rules/selection.hpp"
 #include "judge/rules/staleness.hpp"
@@ -38,25 +37,22 @@ bool is_added_to_a_model(const std::string& name) {
 struct Case {
   NodeDiagnosis node;
   std::set<std::string> categories = {};
-  std::vector<std::string> details = {};
   bool lacks_values = false;
-
-  void add(const std::string& category, std::string detail) {
-    categories.insert(category);
-    details.push_back(std::move(detail));
-  }
-
-  NodeDiagnosis close() {
-    if (node.is_accepted()) return {.name = node.name, .row = node.row};
-    std::ranges::sort(details);
-    node.categories = join({categories.begin(), categories.end()}, ",");
-    node.detail_count = details.size();
-    node.details = join(std::exchange(details, {}), ",");
-    node.details.shrink_to_fit();
-    sort_unique(node.violations);
-    return std::move(node);
-  }
 };
+
+/// By descending categories, and then details.
+std::vector<std::size_t> report_order(const Diagnosis& diagnosis) {
+  std::map<std::string_view, std::vector<std::size_t>, std::greater<>> by_categories;
+  for (std::size_t place = 0; place < diagnosis.nodes.size(); ++place) {
+    if (!diagnosis.nodes[place].is_accepted()) by_categories[diagnosis.nodes[place].categories].push_back(place);
+  }
+  std::vector<std::size_t> order;
+  for (auto& [categories, places] : by_categories) {
+    diagnosis.issues.sort(places);
+    order.insert(order.end(), places.begin(), places.end());
+  }
+  return order;
+}
 
 /// What one rule found.
 struct Outcome {
@@ -72,7 +68,7 @@ struct Outcome {
 class Examination {
  public:
   Examination(const results::Fleet& fleet, const Baseline& baseline, Warnings& warnings)
-      : fleet_(fleet), baseline_(baseline), warnings_(warnings), selector_(fleet) {
+      : fleet_(fleet), baseline_(baseline), warnings_(warnings), selector_(fleet), issues_(fleet) {
     for (const results::FleetNode& node : fleet.nodes) cases_.push_back({{.name = node.name, .row = cases_.size()}});
   }
 
@@ -107,11 +103,11 @@ class Examination {
 
   Diagnosis finish() {
     add_problems();
-    Diagnosis diagnosis{.errors = std::move(errors_)};
+    std::vector<NodeDiagnosis> nodes;
     Tally lacking;
-    for (Case& one : cases_) {
-      if (one.lacks_values && one.node.is_accepted()) lacking.add(one.node.name);
-      diagnosis.nodes.push_back(one.close());
+    for (std::size_t place = 0; place < cases_.size(); ++place) {
+      if (cases_[place].lacks_values && cases_[place].node.is_accepted()) lacking.add(cases_[place].node.name);
+      nodes.push_back(close(place));
     }
     if (lacking) {
       warnings_.push_back(fmt::format(
@@ -119,11 +115,29 @@ class Examination {
           "missing metric a defect",
           lacking.text()));
     }
+    Diagnosis diagnosis{.nodes = std::move(nodes), .errors = std::move(errors_), .issues = std::move(issues_)};
     for (const auto& column : columns_) diagnosis.metrics.push_back(column.second);
+    diagnosis.order = report_order(diagnosis);
     return diagnosis;
   }
 
  private:
+  void add(std::size_t place, const std::string& category, Issues::Number issue) {
+    cases_[place].categories.insert(category);
+    issues_.add(place, issue);
+  }
+
+  NodeDiagnosis close(std::size_t place) {
+    auto& [node, categories, lacks_values] = cases_[place];
+    if (node.is_accepted()) {
+      issues_.forget(place);
+      return {.name = node.name, .row = node.row};
+    }
+    node.categories = join({categories.begin(), categories.end()}, ",");
+    node.detail_count = issues_.count(place);
+    return std::move(node);
+  }
+
   /// Unless that would leave the rule with nothing to judge.
   void pass_over_added_figures(Outcome& outcome) {
     Tally passed_over;
@@ -166,10 +180,13 @@ class Examination {
     columns_[name] = {metric, rule.function, baseline};
     const Criterion& criterion = *rule.criterion;
     const bool is_relative = rule.function == Function::variance;
+    std::optional<Issues::Number> gap;
+    std::optional<Issues::Number> violation;
     for (std::size_t row = 0; row < values.size(); ++row) {
       const double value = values[row];
       if (is_missing(value)) {
-        cases_[row].add(missing_category, name + "_miss");
+        if (!gap) gap = issues_.define(name + "_miss");
+        add(row, missing_category, *gap);
         cases_[row].lacks_values = true;
         continue;
       }
@@ -180,12 +197,11 @@ class Examination {
         leave_unanswered(outcome, row, name, error);
         continue;
       }
-      const std::string figures = is_relative
-                                      ? fmt::format("B/L: {:.4f} VAL: {:.4f} VAR: {:.2f}%", baseline, value, x * 100)
-                                      : fmt::format("VAL: {:.4f}", value);
+      if (!violation) violation = issues_.define(rule, metric, baseline);
       ++outcome.counts[row];
-      cases_[row].details.push_back(fmt::format("{}({} Rule:{})", name, figures, criterion.text()));
-      cases_[row].node.violations.push_back(metric);
+      issues_.add(row, *violation);
+      cases_[row].node.violations.resize(fleet_.metrics.size());
+      cases_[row].node.violations[metric] = true;
       if (!rule.stores) cases_[row].categories.insert(rule.category);
     }
   }
@@ -200,23 +216,15 @@ class Examination {
   }
 
   void check_presence(Outcome& outcome) {
-    for (const Regex& pattern : outcome.rule.patterns) {
-      bool finds_any = false;
-      std::vector<bool> lacks(cases_.size());
-      for (const std::size_t metric : outcome.metrics) {
-        const auto& [name, values, is_integer] = fleet_.metrics[metric];
-        if (!finds(pattern, name)) continue;
-        finds_any = true;
-        for (std::size_t row = 0; row < values.size(); ++row) {
-          if (is_missing(values[row])) lacks[row] = true;
-        }
-      }
-      for (std::size_t row = 0; row < cases_.size(); ++row) {
-        if (!finds_any || lacks[row]) ++outcome.counts[row];
-        if (!finds_any) cases_[row].add(outcome.rule.category, pattern.text() + "_miss");
-      }
-    }
-    for (Case& one : cases_) sort_unique(one.details);
+    selector_.find_each(
+        outcome.rule, outcome.metrics, [&](const Regex& pattern, const std::vector<std::size_t>& found) {
+          for (std::size_t row = 0; row < cases_.size(); ++row) {
+            const auto lacks = [&](std::size_t metric) { return is_missing(fleet_.metrics[metric].values[row]); };
+            if (found.empty() || std::ranges::any_of(found, lacks)) ++outcome.counts[row];
+            if (found.empty()) add(row, outcome.rule.category, issues_.define(pattern.text() + "_miss"));
+          }
+        });
+    for (std::size_t row = 0; row < cases_.size(); ++row) issues_.merge_repeats(row);
   }
 
   void judge_stored(Outcome& outcome) {
@@ -242,7 +250,7 @@ class Examination {
       try {
         if (!rule.criterion->holds(stored)) continue;
         outcome.counts[row] = 1;
-        cases_[row].add(rule.category, rule.name + ":" + rule.criterion->text());
+        add(row, rule.category, issues_.define(rule.name + ":" + rule.criterion->text()));
       } catch (const NoAnswer& error) {
         leave_unanswered(outcome, row, rule.name, error);
       }
@@ -250,11 +258,10 @@ class Examination {
   }
 
   void leave_unanswered(Outcome& outcome, std::size_t row, const std::string& subject, const NoAnswer& error) {
-    Case& one = cases_[row];
     outcome.unanswered.emplace(row, error.what());
-    one.node.is_in_doubt = true;
-    one.add(unanswered_category,
-            fmt::format("{}(ERROR: {} Rule:{})", subject, error.what(), outcome.rule.criterion->text()));
+    cases_[row].node.is_in_doubt = true;
+    add(row, unanswered_category,
+        issues_.define(fmt::format("{}(ERROR: {} Rule:{})", subject, error.what(), outcome.rule.criterion->text())));
   }
 
   void add_problems() {
@@ -267,12 +274,13 @@ class Examination {
     const auto problems = unseen;
     for (const results::FleetNode& node : fleet_.nodes) unseen.erase(node.name);
     for (const auto& problem : unseen) cases_.push_back({{.name = std::string(problem.first)}});
-    for (Case& one : cases_) {
+    for (std::size_t place = 0; place < cases_.size(); ++place) {
+      Case& one = cases_[place];
       const auto found = problems.find(one.node.name);
       if (found == problems.end()) continue;
       one.node.is_in_doubt = true;
       one.node.name = as_utf8(one.node.name);
-      one.add(damaged_category, as_utf8(found->second->place + ": " + found->second->cause));
+      add(place, damaged_category, issues_.define(as_utf8(found->second->place + ": " + found->second->cause)));
     }
   }
 
@@ -280,6 +288,7 @@ class Examination {
   const Baseline& baseline_;
   Warnings& warnings_;
   Selector selector_;
+  Issues issues_;
   std::vector<Case> cases_;
   std::vector<Outcome> stored_;
   std::map<std::string_view, DiagnosedMetric> columns_;
@@ -290,12 +299,13 @@ class Examination {
 
 std::vector<const NodeDiagnosis*> Diagnosis::rejected() const {
   std::vector<const NodeDiagnosis*> found;
-  for (const NodeDiagnosis& node : nodes) {
-    if (!node.is_accepted()) found.push_back(&node);
-  }
-  std::ranges::stable_sort(found, std::greater{},
-                           [](const NodeDiagnosis* node) { return std::tie(node->categories, node->details); });
+  found.reserve(order.size());
+  for (const std::size_t place : order) found.push_back(&nodes[place]);
   return found;
+}
+
+std::string Diagnosis::details(const NodeDiagnosis& node) const {
+  return issues.text(static_cast<std::size_t>(&node - nodes.data()));
 }
 
 Diagnosis diagnose(const results::Fleet& fleet, const std::vector<DiagnosisRule>& rules, const Baseline& baseline,

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "judge/rules/baseline.hpp"
+#include "judge/rules/issues.hpp"
 #include "judge/rules/rule_file.hpp"
 #include "results/fleet.hpp"
 
@@ -18,12 +19,11 @@ struct NodeDiagnosis {
   bool is_defective = false;
   /// Its result is damaged, or a criterion had no answer for it.
   bool is_in_doubt = false;
-  // These are sorted and joined by commas, and empty if it is accepted.
+  /// Sorted and joined by commas; empty if it is accepted.
   std::string categories = {};
-  std::string details = {};
   std::size_t detail_count = 0;
-  /// The metrics that met a criterion, by their place in the fleet; sorted.
-  std::vector<std::size_t> violations = {};
+  /// Whether each of the fleet's metrics met a criterion; empty if none did.
+  std::vector<bool> violations = {};
 
   bool is_accepted() const { return !is_defective && !is_in_doubt; }
 };
@@ -36,6 +36,7 @@ struct DiagnosedMetric {
   double baseline = results::missing;
 };
 
+/// It refers to the fleet and the rules.
 struct Diagnosis {
   /// In the order of the input.
   std::vector<NodeDiagnosis> nodes;
@@ -43,7 +44,13 @@ struct Diagnosis {
   std::vector<DiagnosedMetric> metrics;
   /// Criteria that had no answer for some node.
   std::vector<std::string> errors;
+  /// By the places in `nodes`.
+  Issues issues;
+  /// The places of `rejected()`.
+  std::vector<std::size_t> order = {};
 
+  /// Of one of `nodes`, made at each call: sorted and joined by commas, and empty if it is accepted.
+  std::string details(const NodeDiagnosis& node) const;
   /// The nodes that are not accepted, in the order of the report.
   std::vector<const NodeDiagnosis*> rejected() const;
 };

@@ -76,7 +76,7 @@ class Generator {
 
  private:
   void find_series() {
-    const Selector selector(fleet_);
+    Selector selector(fleet_);
     for (const SummaryRule& rule : recipe_.summary_rules) {
       for (const auto& [name, metrics] : pools_of(rule, fleet_, selector, warnings_)) {
         if (rule.pooling) {
@@ -96,7 +96,7 @@ class Generator {
       names.emplace_back(name);
       in_order.push_back(&series);
     }
-    const Selector selector(std::move(names));
+    Selector selector(std::move(names));
     for (const DiagnosisRule& rule : *recipe_.diagnosis_rules) {
       if (rule.function != Function::variance && rule.function != Function::value) continue;
       for (const std::size_t i : selector.select(rule, warnings_, "series of the summary rules")) {

@@ -17,9 +17,6 @@ namespace {
 
 /// Three `.*` in a row take a fifth of this on a name of 100 characters; `(a+)+$` would take years.
 constexpr std::uint32_t max_steps = 1'000'000;
-/// PCRE2 does not tell how many steps it took. So a search gets this many, which no usual one needs, and then twice as
-/// many again and again. The tries that ran out are summed over all names.
-constexpr std::uint32_t first_steps = 10'000;
 constexpr std::uint64_t max_summed_steps = 20'000'000;
 constexpr std::uint32_t max_heap_kib = 16 * 1024;
 
@@ -54,16 +51,15 @@ Owned<pcre2_code> compile(std::string_view python) {
 struct Regex::Compiled {
   Owned<pcre2_code> code;
   Owned<pcre2_match_context> limits = owned(pcre2_match_context_create(nullptr), pcre2_match_context_free);
-  mutable std::uint64_t summed_steps = 0;
 
-  int match(std::string_view subject, pcre2_match_data* data) const {
+  int match(std::string_view subject, pcre2_match_data* data, RegexWork& work) const {
     const auto* bytes = reinterpret_cast<PCRE2_SPTR>(subject.empty() ? "" : subject.data());
-    for (std::uint32_t steps = first_steps;; steps = std::min(2 * steps, max_steps)) {
+    for (std::uint32_t steps = work.free_steps;; steps = std::min(2 * steps, max_steps)) {
       pcre2_set_match_limit(limits.get(), steps);
       const int found = pcre2_match(code.get(), bytes, subject.size(), 0, 0, data, limits.get());
       if (found != PCRE2_ERROR_MATCHLIMIT || steps == max_steps) return found;
-      summed_steps += steps;
-      if (summed_steps > max_summed_steps) return found;
+      work.summed_steps += steps;
+      if (work.summed_steps > max_summed_steps) return found;
     }
   }
 };
@@ -83,10 +79,15 @@ std::size_t Regex::group_count() const {
   return count;
 }
 
-std::optional<std::vector<Regex::Span>> Regex::search(std::string_view subject) const {
+std::optional<std::vector<Regex::Span>> Regex::search(std::string_view subject, RegexWork& work) const {
   const auto match = owned(pcre2_match_data_create_from_pattern(compiled_->code.get(), nullptr), pcre2_match_data_free);
-  const int found = compiled_->match(subject, match.get());
+  const int found = compiled_->match(subject, match.get(), work);
   if (found == PCRE2_ERROR_NOMATCH) return std::nullopt;
+  if (found == PCRE2_ERROR_MATCHLIMIT && work.summed_steps > max_summed_steps) {
+    suite::fail_at(place_, fmt::format("'{}' takes the patterns beyond the {} steps that they share ({}); write them "
+                                       "with fewer nested repeats",
+                                       printable(text_, 200), max_summed_steps, cause_of(found)));
+  }
   if (found < 0) {
     suite::fail_at(place_, fmt::format("'{}' cannot be matched against '{}' ({}); write it with fewer nested repeats",
                                        printable(text_, 200), printable(subject, 200), cause_of(found)));

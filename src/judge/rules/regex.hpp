@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -7,6 +8,16 @@
 #include <vector>
 
 namespace gpuvet::rules {
+
+/// The steps of all searches for one rule file. PCRE2 does not tell how many it took. So a search gets `free_steps`,
+/// and then twice as many again and again, and the tries that ran out are summed.
+struct RegexWork {
+  /// No usual search needs so many.
+  static constexpr std::uint32_t most_free_steps = 10'000;
+
+  std::uint32_t free_steps = most_free_steps;
+  std::uint64_t summed_steps = 0;
+};
 
 /// A regular expression in Python's syntax. A bad one, and a search that takes too many steps, throw InputError.
 class Regex {
@@ -24,7 +35,7 @@ class Regex {
   std::size_t group_count() const;
 
   /// Where the groups that took part in the first match are; none if it is found nowhere in `subject`.
-  std::optional<std::vector<Span>> search(std::string_view subject) const;
+  std::optional<std::vector<Span>> search(std::string_view subject, RegexWork& work) const;
 
  private:
   struct Compiled;

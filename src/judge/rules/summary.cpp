@@ -31,7 +31,7 @@ std::vector<SummaryRow> rows_of(const SummaryRule& rule, const Pools& pools, con
 
 std::vector<SummarySection> summarize(const results::Fleet& fleet, const std::vector<SummaryRule>& rules,
                                       Warnings& warnings) {
-  const Selector selector(fleet);
+  Selector selector(fleet);
   std::vector<SummarySection> sections;
   for (const SummaryRule& rule : rules) {
     auto section = std::ranges::find(sections, rule.category, &SummarySection::category);

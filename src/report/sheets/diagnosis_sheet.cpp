@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 
 #include "judge/rules/numbers.hpp"
 
@@ -20,7 +21,7 @@ struct Column {
   std::function<Cell(const NodeDiagnosis&)> cell;
 };
 
-std::vector<Column> verdict_columns(const ReportStyle& style) {
+std::vector<Column> verdict_columns(const rules::Diagnosis& diagnosis, const ReportStyle& style) {
   const bool is_json = style.format == Format::json;
   std::vector<Column> columns;
   if (style.has_all_nodes) {
@@ -31,11 +32,15 @@ std::vector<Column> verdict_columns(const ReportStyle& style) {
                          return Cell{Cell::Kind::whole, static_cast<double>(node.detail_count)};
                        }});
   }
-  const auto text = [](std::string NodeDiagnosis::* field) {
-    return [field](const NodeDiagnosis& node) { return text_cell(node.is_accepted() ? no_value : node.*field); };
+  const auto categories = [](const NodeDiagnosis& node) {
+    return text_cell(node.is_accepted() ? no_value : node.categories);
   };
-  columns.push_back({is_json ? "diagnosis/category" : "Category", text(&NodeDiagnosis::categories)});
-  columns.push_back({is_json ? "diagnosis/issue_details" : "Defective Details", text(&NodeDiagnosis::details)});
+  const auto details = [&diagnosis, text = std::make_shared<std::string>()](const NodeDiagnosis& node) {
+    *text = diagnosis.details(node);
+    return text_cell(node.is_accepted() ? no_value : *text);
+  };
+  columns.push_back({is_json ? "diagnosis/category" : "Category", categories});
+  columns.push_back({is_json ? "diagnosis/issue_details" : "Defective Details", details});
   return columns;
 }
 
@@ -64,7 +69,7 @@ Column metric_column(const results::Fleet& fleet, const DiagnosedMetric& judged,
   return {metric.name, [=](const NodeDiagnosis& node) {
             const double value = number(node);
             if (results::is_missing(value)) return text_cell(no_value);
-            return Cell{kind, value, {}, std::ranges::binary_search(node.violations, judged.metric)};
+            return Cell{kind, value, {}, !node.violations.empty() && node.violations[judged.metric]};
           }};
 }
 
@@ -86,7 +91,7 @@ Sheet diagnosis_sheet(const results::Fleet& fleet, const rules::Diagnosis& diagn
   }
 
   std::vector<Column> columns{{"index", [](const NodeDiagnosis& node) { return text_cell(node.name); }}};
-  std::ranges::move(verdict_columns(style), std::back_inserter(columns));
+  std::ranges::move(verdict_columns(diagnosis, style), std::back_inserter(columns));
   const std::ptrdiff_t own = std::ssize(columns);
   for (const DiagnosedMetric& judged : style.has_all_nodes ? all_metrics(fleet, diagnosis) : diagnosis.metrics) {
     Column column = metric_column(fleet, judged, nodes, style);

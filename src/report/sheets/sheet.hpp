@@ -20,7 +20,7 @@ struct Cell {
 inline Cell text_cell(std::string_view text) { return {.kind = Cell::Kind::text, .text = text}; }
 
 /// A table whose cells are made as they are written, since a fleet has tens of millions. It refers to what it was made
-/// from.
+/// from, and a cell's text may last only until the next cell of its column is made.
 struct Sheet {
   std::string title;
   std::vector<std::string> header;
