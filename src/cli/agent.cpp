@@ -126,7 +126,7 @@ class Agent {
                {"machine", machine_identity()},
                {"guids", network::own_guids()},
                {"obstacles", missing.workers},
-               {"missing_programs", missing.programs},
+               {"missing_needs", missing.needs},
                {"check_options", {{"unavailable", own_setup_.unavailable}, {"libraries", own_setup_.libraries}}}});
     survey_time_ = since(begun);
   }

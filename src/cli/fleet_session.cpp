@@ -103,7 +103,7 @@ suite::FleetView FleetSession::view() {
   view.missing_software = [this](std::size_t node, const suite::Entry& entry) {
     // A resumed run also plans the nodes that it knows only from its first try.
     const auto& survey = conductor_->members()[node].survey;
-    return survey ? MissingSoftware{survey->obstacles, survey->missing_programs}.for_entry(entry, workers_) : "";
+    return survey ? MissingSoftware{survey->obstacles, survey->missing_needs}.for_entry(entry, workers_) : "";
   };
   return view;
 }

@@ -3,23 +3,23 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "launch/wrapped.hpp"
+#include "launch/needs.hpp"
 #include "suite/fleet_plan.hpp"
 #include "suite/plan.hpp"
 
 namespace gpuvet::cli {
 
 std::string MissingSoftware::for_entry(const suite::Entry& entry, const launch::Workers& known) const {
-  const auto worker = workers.find(known.offering(entry.benchmark)->catalogue.worker);
+  const Catalogue& catalogue = known.offering(entry.benchmark)->catalogue;
+  const auto worker = workers.find(catalogue.worker);
   if (worker != workers.end()) return printable(worker->second);
-  for (const std::string& need : launch::programs_needed(entry.benchmark, entry.parameters)) {
-    if (programs.contains(need)) return printable(programs.at(need));
-  }
-  return {};
+  const auto benchmark = std::ranges::find(catalogue.benchmarks, entry.benchmark, &BenchmarkSpec::name);
+  const std::vector<std::string> unmet = launch::unmet_needs(*benchmark, entry.parameters, needs);
+  return unmet.empty() ? "" : unmet.front();
 }
 
 MissingSoftware missing_here(const launch::Workers& workers) {
-  MissingSoftware missing{.programs = launch::missing_programs()};
+  MissingSoftware missing{.needs = launch::missing_needs(workers)};
   for (const launch::Worker& worker : workers.all) {
     const std::string obstacle = launch::availability(worker).obstacle;
     if (!obstacle.empty()) missing.workers[worker.catalogue.worker] = obstacle;

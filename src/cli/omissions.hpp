@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,12 +12,12 @@
 
 namespace gpuvet::cli {
 
-/// What a node lacks, as clauses.
+/// What a node lacks.
 struct MissingSoftware {
-  /// By the worker's name.
+  /// Clauses, by the worker's name.
   std::map<std::string, std::string> workers;
-  /// As launch::missing_programs gives them.
-  std::map<std::string, std::string> programs;
+  /// As launch::missing_needs gives them.
+  std::set<std::string> needs;
 
   /// Empty if the entry lacks nothing.
   std::string for_entry(const suite::Entry& entry, const launch::Workers& known) const;

@@ -139,7 +139,7 @@ void Conductor::on_survey(std::size_t node, const Json& news) {
                 .machine = news.at("machine").get<std::string>(),
                 .guids = news.at("guids").get<std::vector<std::string>>(),
                 .obstacles = news.at("obstacles").get<std::map<std::string, std::string>>(),
-                .missing_programs = field_or<std::map<std::string, std::string>>(news, "missing_programs"),
+                .missing_needs = field_or<std::set<std::string>>(news, "missing_needs"),
                 .check_options = news.at("check_options")};
   // The address at which SSH came in is right even behind NAT, and where only the user's SSH config knows the name.
   for (const std::string& other : {hosts_[node].address, survey.inventory.node}) {

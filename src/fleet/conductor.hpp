@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,8 +25,8 @@ struct Survey {
   std::vector<std::string> guids;
   /// Why a worker cannot run there, by its name.
   std::map<std::string, std::string> obstacles;
-  /// As launch::missing_programs gives them.
-  std::map<std::string, std::string> missing_programs;
+  /// As launch::missing_needs gives them.
+  std::set<std::string> missing_needs;
   /// Its own part of a check's options.
   Json check_options;
 };

@@ -3,14 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "base/text.hpp"
 #include "launch/libraries.hpp"
 #include "launch/libtorch.hpp"
+#include "launch/needs.hpp"
 #include "launch/tools.hpp"
-#include "launch/wrapped.hpp"
 #include "protocol/onnx_runtime.hpp"
 
 namespace gpuvet::launch {
@@ -123,18 +122,17 @@ std::string loader_obstacle(const Worker& worker, const ToolResult& result) {
   return complaint.empty() ? "" : fmt::format("the {} worker cannot load: {}", name, complaint);
 }
 
-std::vector<std::string> notes_on(const Worker& worker, const std::map<std::string, std::string>& missing,
+std::vector<std::string> notes_on(const Worker& worker, const std::set<std::string>& missing,
                                   const std::string& library_path) {
   std::vector<std::string> notes;
   for (const BenchmarkSpec& benchmark : worker.catalogue.benchmarks) {
     Json defaults = Json::object();
     for (const ParameterSpec& parameter : benchmark.parameters) defaults[parameter.name] = parameter.default_value;
-    for (const std::string& need : programs_needed(benchmark.name, defaults)) {
-      const auto lack = missing.find(need);
-      if (lack != missing.end()) notes.push_back(fmt::format("{}: {}", benchmark.name, lack->second));
+    for (const std::string& lack : unmet_needs(benchmark, defaults, missing)) {
+      notes.push_back(fmt::format("{}: {}", benchmark.name, lack));
     }
   }
-  if (std::ranges::count(worker.catalogue.libraries, libtorch_soname) == 0) return notes;
+  if (!worker.built_in || std::ranges::count(worker.catalogue.libraries, libtorch_soname) == 0) return notes;
   const int least = least_driver(13);
   if (!loader_finds(driver_soname, library_path) || driver_branch(library_path).value_or(least) < least) {
     notes.push_back(fmt::format("only on the CPU: a GPU needs NVIDIA's driver {} or later", least));
@@ -145,7 +143,7 @@ std::vector<std::string> notes_on(const Worker& worker, const std::map<std::stri
 }  // namespace
 
 std::vector<Loading> try_loading(const Workers& workers, Interrupts& interrupts) {
-  const auto missing = missing_programs();
+  const auto missing = missing_needs(workers);
   std::vector<Loading> loadings;
   std::vector<std::size_t> tried;
   std::vector<std::vector<std::string>> commands;
@@ -160,9 +158,10 @@ std::vector<Loading> try_loading(const Workers& workers, Interrupts& interrupts)
       }
     }
     loadings.push_back({.obstacle = obstacle});
-    // Another's worker may be a script or a static program, which would run.
-    if (!obstacle.empty() || !worker.built_in) continue;
+    if (!obstacle.empty()) continue;
     loadings.back().notes = notes_on(worker, missing, library_path);
+    // Another's worker may be a script or a static program, which would run.
+    if (!worker.built_in) continue;
     tried.push_back(loadings.size() - 1);
     commands.push_back(loader_command(worker, library_path));
   }

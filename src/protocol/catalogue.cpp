@@ -15,6 +15,8 @@ constexpr std::array<std::string_view, 3> better_names{"higher", "lower", "neith
 constexpr std::array<std::string_view, 7> type_names{"integer", "number",     "text", "flag",
                                                      "device",  "shell_line", "path"};
 constexpr std::array<std::string_view, 4> launch_names{"once", "each_gpu", "each_gpu_in_turn", "each_gpu_joined"};
+constexpr std::array<std::string_view, 3> need_kind_names{"program", "python_package", "onnx_provider"};
+constexpr const char* plain_name = "[A-Za-z0-9_][A-Za-z0-9_.+-]{0,99}";
 
 /// "<precision>_flops" as the wildcard "?*_flops".
 std::string wildcard_for(std::string_view declared) {
@@ -46,6 +48,37 @@ ParameterSpec parameter_from_json(const Json& object) {
   return parameter;
 }
 
+/// None for a kind of a later release.
+std::optional<NeedSpec> need_from_json(const Json& object, const BenchmarkSpec& benchmark) {
+  const auto* const kind = std::ranges::find(need_kind_names, object.at("kind").get<std::string>());
+  if (kind == need_kind_names.end()) return std::nullopt;
+  NeedSpec need{.kind = static_cast<NeedKind>(kind - need_kind_names.begin()),
+                .names = object.at("names").get<std::vector<std::string>>(),
+                .purpose = field_or<std::string>(object, "purpose"),
+                .unless = field_or<std::map<std::string, std::string>>(object, "unless")};
+  for (const std::string& name : need.names) {
+    if (matches_whole(name, plain_name)) continue;
+    throw InputError(
+        fmt::format("{} cannot need '{}'; use letters, digits and _ . + -", benchmark.name, printable(name)));
+  }
+  for (const auto& [parameter, pattern] : need.unless) {
+    if (benchmark.find_parameter(parameter) == nullptr) {
+      throw InputError(fmt::format("in the needs of {}: {}", benchmark.name,
+                                   unknown_name("parameter", parameter, benchmark.parameter_names())));
+    }
+    // A bad pattern throws now, and not only on a node that lacks the software.
+    matches_whole("", pattern);
+  }
+  return need;
+}
+
+Json need_json(const NeedSpec& need) {
+  Json object{{"kind", to_string(need.kind)}, {"names", need.names}};
+  if (!need.purpose.empty()) object["purpose"] = need.purpose;
+  if (!need.unless.empty()) object["unless"] = need.unless;
+  return object;
+}
+
 /// A text among the items stands for that entry of the catalogue's `lists`.
 std::vector<const Json*> items_in(const Json& benchmark, const char* field, const Json& lists) {
   std::vector<const Json*> items;
@@ -69,7 +102,7 @@ BenchmarkSpec benchmark_from_json(const Json& object, const Json& lists) {
       .launch = value_named<Launch>(field_or<std::string>(object, "launch", "once"), launch_names, "launch"),
       .type = field_or<std::string>(object, "type", "micro")};
   // The name becomes a folder, and ':' and '/' divide metric names.
-  if (!matches_whole(benchmark.name, "[A-Za-z0-9_][A-Za-z0-9_.+-]{0,99}")) {
+  if (!matches_whole(benchmark.name, plain_name)) {
     throw InputError(
         fmt::format("'{}' cannot be a benchmark's name; use letters, digits and _ . + -", printable(benchmark.name)));
   }
@@ -83,6 +116,9 @@ BenchmarkSpec benchmark_from_json(const Json& object, const Json& lists) {
                                  .summary = field_or<std::string>(*metric, "summary")});
   }
   add_common_parameters(benchmark);
+  for (const Json& item : field_or<std::vector<Json>>(object, "needs")) {
+    if (auto need = need_from_json(item, benchmark)) benchmark.needs.push_back(std::move(*need));
+  }
   return benchmark;
 }
 
@@ -113,6 +149,8 @@ Better parse_better(const std::string& text) { return value_named<Better>(text, 
 
 std::string_view to_string(ParameterType type) { return name_of(type, type_names); }
 
+std::string_view to_string(NeedKind kind) { return name_of(kind, need_kind_names); }
+
 Json to_json(const ParameterSpec& parameter) {
   Json object{{"name", parameter.name},
               {"type", to_string(parameter.type)},
@@ -132,6 +170,7 @@ Json to_json(const BenchmarkSpec& benchmark) {
               {"needs_gpu", benchmark.needs_gpu}, {"launch", name_of(benchmark.launch, launch_names)},
               {"parameters", Json::array()},      {"metrics", Json::array()}};
   if (benchmark.type != "micro") object["type"] = benchmark.type;
+  for (const auto& need : benchmark.needs) object["needs"].push_back(need_json(need));
   for (const auto& parameter : benchmark.parameters) object["parameters"].push_back(to_json(parameter));
   for (const auto& metric : benchmark.metrics) {
     object["metrics"].push_back({{"name", metric.name},

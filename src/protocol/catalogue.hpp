@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -51,6 +52,23 @@ struct MetricSpec {
   std::string summary;
 };
 
+enum class NeedKind {
+  program,         ///< Found as find_wrapped_program does. The parameter `bin_dir` waives it.
+  python_package,  ///< By the name that is imported.
+  onnx_provider,   ///< Of ONNX Runtime: "CUDA".
+};
+
+/// Software that a benchmark needs beside its worker. Where it is missing, an `optional` entry is left out.
+struct NeedSpec {
+  NeedKind kind = NeedKind::program;
+  /// It needs them all.
+  std::vector<std::string> names;
+  /// Of Python packages: completes "... needs the Python package onnx".
+  std::string purpose = {};
+  /// Patterns by parameter. The need is waived if these parameters have a value among them, and every value matches.
+  std::map<std::string, std::string> unless = {};
+};
+
 /// How to launch a benchmark when no suite says.
 enum class Launch {
   once,
@@ -68,6 +86,7 @@ struct BenchmarkSpec {
   std::vector<MetricSpec> metrics;
   /// As results.json has it: "micro" or "model".
   std::string type = "micro";
+  std::vector<NeedSpec> needs = {};
 
   const ParameterSpec* find_parameter(std::string_view parameter) const;
   /// The first declared metric that `metric` fits, so declare the more specific names first.
@@ -89,6 +108,7 @@ std::string_view to_string(Better better);
 /// Throws InputError.
 Better parse_better(const std::string& text);
 std::string_view to_string(ParameterType type);
+std::string_view to_string(NeedKind kind);
 
 Json to_json(const ParameterSpec& parameter);
 Json to_json(const BenchmarkSpec& benchmark);

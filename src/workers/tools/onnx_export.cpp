@@ -117,6 +117,13 @@ fs::path exported_model(sdk::Job& job, const NamedModel& model) {
   return folder / exported_file;
 }
 
+NeedSpec export_need() {
+  return {.kind = NeedKind::python_package,
+          .names = {"torch", "torchvision", "onnx"},
+          .purpose = "exporting its models",
+          .unless = {{"pytorch_models", R"(.*\.onnx)"}}};
+}
+
 std::string label_of_file(const fs::path& file) {
   std::string label = "file_" + file.stem().string();
   std::ranges::replace_if(label, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '.'; }, '_');

@@ -23,6 +23,9 @@ struct NamedModel {
 /// Throws JobError, which names what is missing or unknown, and Cancelled.
 fs::path exported_model(sdk::Job& job, const NamedModel& model);
 
+/// What an export needs, unless `pytorch_models` has only files.
+NeedSpec export_need();
+
 /// "file_<name>", which leads the metrics of a user's ONNX file and so keeps them apart from a named model's.
 std::string label_of_file(const fs::path& file);
 

@@ -115,6 +115,8 @@ sdk::Benchmark ort_inference() {
   auto shapes = parameter::texts("input_shapes", {}, {},
                                  "For inputs whose sizes a file leaves open, such as pixels:1x3x640x640.");
   shapes.pattern = ".+:[0-9]{1,12}(x[0-9]{1,12})*";
+  NeedSpec exporter = tools::export_need();
+  exporter.unless.emplace(files.name, ".*");
   return {
       {.name = "ort-inference",
        .summary = "Latency of a model in ONNX Runtime, from input to output in the host's memory",
@@ -138,7 +140,8 @@ sdk::Benchmark ort_inference() {
        .metrics = {{"<model>_time", "ms", Better::lower,
                     "Mean time of a step. The model is `<fp32|fp16|int8>_<name>` or `file_<name>`, after `cpu_` on "
                     "the CPU, or `mixed_` if CUDA left heavy operators to the CPU"},
-                   {"<model>_time_<percentile>", "ms", Better::lower, "50, 90, 95, 99 and 99.9."}}},
+                   {"<model>_time_<percentile>", "ms", Better::lower, "50, 90, 95, 99 and 99.9."}},
+       .needs = {{.kind = NeedKind::onnx_provider, .names = {"CUDA"}, .unless = {{"no_gpu", "true"}}}, exporter}},
       run};
 }
 

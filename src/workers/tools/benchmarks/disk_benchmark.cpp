@@ -319,7 +319,8 @@ sdk::Benchmark disk_benchmark() {
                            {"<target>_<job>_<read|write>_iops", "IOPS", Better::higher, "Requests a second"},
                            {"<target>_<job>_<read|write>_bw", "GB/s", Better::higher, "The same in bytes"},
                            {"<target>_<job>_<read|write>_lat_ns_<percentile>", "ns", Better::lower,
-                            "95.0, 99.0 and 99.9, from submission to completion"}}},
+                            "95.0, 99.0 and 99.9, from submission to completion"}},
+               .needs = {{NeedKind::program, {"fio"}}}},
       .run = run};
 }
 

@@ -111,7 +111,8 @@ sdk::Benchmark ib_loopback() {
                                                            "Bytes in a message; unset, 2 bytes to 8 MiB.")),
                                   integer("iters", 20000, 5, "Messages of each size."),
                                   integer("gid_index", 0, 0, "Which of the port's GIDs to use.")},
-                   .metrics = {{"ib_<command>_bw_<bytes>:<ib_index>", "GB/s", Better::higher, "Average bandwidth"}}},
+                   .metrics = {{"ib_<command>_bw_<bytes>:<ib_index>", "GB/s", Better::higher, "Average bandwidth"}},
+                   .needs = {{NeedKind::program, {"ib_write_bw"}}}},
           .run = run};
 }
 

@@ -193,7 +193,8 @@ sdk::Benchmark ib_traffic() {
                .metrics = {{std::string("ib_<operation>_bw") + pair, "GB/s", Better::higher,
                             "Average bandwidth; -1 for a pair that failed"},
                            {std::string("ib_<operation>_lat") + pair, "us", Better::lower,
-                            "Average latency; -1 for a pair that failed"}}},
+                            "Average latency; -1 for a pair that failed"}},
+               .needs = {{NeedKind::program, {"ib_write_bw"}}}},
       .run = run};
 }
 

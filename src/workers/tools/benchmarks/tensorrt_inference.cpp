@@ -118,7 +118,8 @@ sdk::Benchmark tensorrt_inference() {
                .metrics = {{"<model>_gpu_time_<mean|99>", "ms", Better::lower, "Of a batch's kernels"},
                            {"<model>_host_time_<mean|99>", "ms", Better::lower, "The same with its copies"},
                            {"<model>_end_to_end_time_<mean|99>", "ms", Better::lower,
-                            "The same with its wait for the batch before; only from older releases"}}},
+                            "The same with its wait for the batch before; only from older releases"}},
+               .needs = {{NeedKind::program, {"trtexec"}}, tools::export_need()}},
       .run = run};
 }
 
