@@ -34,6 +34,7 @@ std::optional<machine::Inventory> in_order(const machine::Inventory& all, const 
   // Those that are not granted are no concern of ours, and the order is kept only if no others were absent.
   inventory.absent.clear();
   inventory.driver.cuda_problem.clear();
+  inventory.driver.lacks_cuda_library = false;
   for (const Json& uuid : uuids) {
     const machine::Gpu* gpu = uuid.is_string() ? all.find_gpu(uuid.get<std::string>()) : nullptr;
     if (gpu == nullptr) return std::nullopt;

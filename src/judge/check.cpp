@@ -66,8 +66,9 @@ Finding not_reported(const machine::Inventory& inventory, const CheckTest& test,
   return finding;
 }
 
-std::string why_unplanned(const CheckSetup& setup, const CheckTest& test, const results::NodeResults& node,
-                          const std::string& uuid, bool interrupted) {
+/// None if only time was lacking.
+std::optional<std::string> why_unplanned(const CheckSetup& setup, const CheckTest& test,
+                                         const results::NodeResults& node, const std::string& uuid) {
   if (const auto found = setup.unavailable.find(test.benchmark()); found != setup.unavailable.end())
     return found->second;
   const bool has_one_peer = test.shares_one_job() && node.inventory.gpus.size() == 2;
@@ -81,8 +82,19 @@ std::string why_unplanned(const CheckSetup& setup, const CheckTest& test, const 
   if (const auto users = users_so_far(node, uuid); users && test.needs_gpu_alone) {
     return "It would take memory that another process may need. " + users->cause;
   }
-  if (interrupted) return "The check was interrupted.";
-  return fmt::format("The budget of {:g} s had no room for it.", setup.budget.count());
+  return std::nullopt;
+}
+
+Finding not_planned(const CheckSetup& setup, const CheckTest& test, const results::NodeResults& node,
+                    const std::string& uuid, bool interrupted) {
+  if (auto cause = why_unplanned(setup, test, node, uuid))
+    return not_run(node.inventory, test, uuid, std::move(*cause));
+  Finding finding =
+      not_run(node.inventory, test, uuid,
+              interrupted ? "The check was interrupted."
+                          : fmt::format("The budget of {:g} s had no room for it.", setup.budget.count()));
+  finding.follows_from_interruption = interrupted;
+  return finding;
 }
 
 Finding cut_short(const machine::Inventory& inventory) {
@@ -139,7 +151,7 @@ std::vector<Finding> judge_test(const CheckSetup& setup, const CheckTest& test, 
     const bool ran = std::ranges::any_of(
         node.jobs, [&](const JobResult& result) { return result.job.key == test.key && is_given(result.job, uuid); });
     findings.push_back(ran ? not_reported(node.inventory, test, uuid)
-                           : not_run(node.inventory, test, uuid, why_unplanned(setup, test, node, uuid, interrupted)));
+                           : not_planned(setup, test, node, uuid, interrupted));
   }
   for (Finding& finding : findings) {
     if (test.shares_one_job() && finding.device.empty()) finding.subject = "all GPUs";

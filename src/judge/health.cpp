@@ -34,8 +34,7 @@ Finding cuda_finding(const HealthScope& scope) {
                                      counted(count, "GPU")));
   }
   // A monitoring container is often given NVML alone.
-  if (problem.find("libcuda.so") != std::string::npos && scope.health.in_container &&
-      !policy.required.contains("cuda")) {
+  if (scope.inventory.driver.lacks_cuda_library && scope.health.in_container && !policy.required.contains("cuda")) {
     return scope.finding({}, "cuda", Status::unchecked, "unreadable", "This container has no CUDA library.", problem);
   }
   return scope.finding(

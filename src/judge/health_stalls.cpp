@@ -10,7 +10,7 @@ namespace {
 using machine::HealthReading;
 
 /// None for a GPU that is not ours.
-std::optional<HealthPart> part_of(const HealthScope& scope, const HealthReading& reading) {
+std::optional<HealthPart> stalled_part(const HealthScope& scope, const HealthReading& reading) {
   if (!reading.gpu) {
     if (const HealthPart* gpu = scope.gpu_at(reading.part)) return *gpu;
     if (reading.part.empty()) return HealthPart{};
@@ -33,7 +33,7 @@ HealthCases stalled_cases(const HealthScope& scope) {
   HealthCases under_way;
   HealthCases queued;
   for (const HealthReading& reading : scope.health.readings) {
-    const auto part = reading.state == HealthReading::State::waiting ? part_of(scope, reading) : std::nullopt;
+    const auto part = reading.state == HealthReading::State::waiting ? stalled_part(scope, reading) : std::nullopt;
     if (part) (reading.reason.empty() ? queued : under_way).push_back({&scope, reading.check, *part, reading});
   }
   if (!under_way.empty() || queued.empty()) return under_way;

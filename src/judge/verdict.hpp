@@ -47,6 +47,8 @@ struct Finding {
   bool lower_is_better = false;
   /// See Mismatch::detail.
   Json detail = nullptr;
+  /// It says only that a test was not reached before the run was cut short. Not written.
+  bool follows_from_interruption = false;
 };
 
 enum class Outcome { pass, warn, incomplete, fail };

@@ -28,7 +28,7 @@ GpuState state_named(const std::string& text) {
   throw InputError("the inventory has a GPU in the unknown state '" + printable(text) + "'");
 }
 
-std::string_view name_of(GpuState state) {
+std::string_view gpu_state_name(GpuState state) {
   return std::ranges::find(state_names, state, &decltype(state_names)::value_type::first)->second;
 }
 
@@ -112,7 +112,10 @@ Gpu gpu_from(const Json& object) {
 }
 
 Json absent_json(const AbsentGpu& gpu) {
-  return {{"state", name_of(gpu.state)}, {"pci_address", gpu.pci_address}, {"uuid", gpu.uuid}, {"detail", gpu.detail}};
+  return {{"state", gpu_state_name(gpu.state)},
+          {"pci_address", gpu.pci_address},
+          {"uuid", gpu.uuid},
+          {"detail", gpu.detail}};
 }
 
 AbsentGpu absent_from(const Json& object) {
@@ -168,16 +171,21 @@ Json driver_json(const Driver& driver) {
               {"cuda_version", json_or_null(driver.cuda_version)},
               {"nvml_problem", driver.nvml_problem},
               {"cuda_problem", driver.cuda_problem}};
+  if (!driver.cuda_problem.empty()) object["lacks_cuda_library"] = driver.lacks_cuda_library;
   if (driver.vendor == Vendor::amd) object["vendor"] = "amd";
   return object;
 }
 
 Driver driver_from(const Json& object) {
+  const auto cuda_problem = field_or<std::string>(object, "cuda_problem");
+  // The run folders of earlier releases have only the loader's words.
+  const bool names_library = cuda_problem.find("libcuda.so") != std::string::npos;
   return {.installed = field_or(object, "installed", false),
           .version = field_or<std::string>(object, "version"),
           .cuda_version = optional_field<int>(object, "cuda_version"),
           .nvml_problem = field_or<std::string>(object, "nvml_problem"),
-          .cuda_problem = field_or<std::string>(object, "cuda_problem"),
+          .cuda_problem = cuda_problem,
+          .lacks_cuda_library = field_or(object, "lacks_cuda_library", names_library),
           .vendor = field_or<std::string>(object, "vendor") == "amd" ? Vendor::amd : Vendor::nvidia};
 }
 

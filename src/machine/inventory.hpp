@@ -95,6 +95,8 @@ struct Driver {
   /// Why NVML or CUDA could not be used; empty if it could. ROCm's is the second.
   std::string nvml_problem;
   std::string cuda_problem;
+  /// That problem is that the driver's CUDA library cannot be loaded.
+  bool lacks_cuda_library = false;
   Vendor vendor = Vendor::nvidia;
 
   bool operator==(const Driver&) const = default;

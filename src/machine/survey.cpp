@@ -111,6 +111,7 @@ void survey(const std::function<void(const Inventory&)>& report, bool starts_cud
   driver.installed = driver.installed || !evidence.cuda.devices.empty();
   if (evidence.cuda.version) driver.cuda_version = evidence.cuda.version;
   driver.cuda_problem = cuda_problem(evidence, grant);
+  driver.lacks_cuda_library = starts_cuda && !evidence.cuda.library_loaded;
   announce("");
 }
 

@@ -63,6 +63,7 @@ Json fields(const Launched& launched) {
 Json fields(const Problem& problem) {
   Json object{{"event", "problem"}, {"return_code", problem.return_code}, {"message", problem.message}};
   add_unless_empty(object, "device", problem.device);
+  add_situation(object, problem.situation);
   return object;
 }
 
@@ -123,8 +124,10 @@ Event event_from_json(const Json& object) {
   if (kind == "problem") {
     // A problem can never add up to success.
     const int code = optional_integer<int>(object, "return_code").value_or(0);
-    return Problem{
-        .return_code = code == 0 ? return_code::exception : code, .message = text("message"), .device = text("device")};
+    return Problem{.return_code = code == 0 ? return_code::exception : code,
+                   .message = text("message"),
+                   .device = text("device"),
+                   .situation = situation_in(object)};
   }
   if (kind == "end") return End{};
   if (kind == "launched") return Launched{.time = object.at("time").get<double>(), .boot_id = text("boot_id")};

@@ -9,6 +9,7 @@
 
 #include "base/stats.hpp"
 #include "protocol/catalogue.hpp"
+#include "protocol/situation.hpp"
 #include "protocol/telemetry.hpp"
 
 namespace gpuvet {
@@ -78,6 +79,7 @@ struct Problem {
   int return_code = 0;
   std::string message;
   std::string device = {};
+  Situation situation = {};
 };
 
 /// A worker's last event. Without it the job did not finish, whatever its exit status.

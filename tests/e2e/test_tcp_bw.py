@@ -90,6 +90,7 @@ def test_a_frozen_rank_is_named_by_all_others_and_knows_it_when_it_thaws(ranks, 
         code, message = rank.problem()
         assert code == 124
         assert message.startswith(f"waited for {name} in ")
+        assert rank.situation() == ("waited", ["aab"[frozen]])
     assert time.monotonic() - since < 15
     started[frozen].process.send_signal(signal.SIGCONT)
     assert started[frozen].problem()[1].startswith(f"{name} did not answer")
@@ -122,6 +123,7 @@ def test_those_that_came_name_the_rank_that_did_not(ranks):
         code, message = rank.problem()
         assert code == 13
         assert message.startswith("waited for rank 1 of 3 at 127.0.0.1:")
+        assert rank.situation() == ("waited", None)
 
 
 def test_strays_and_ranks_of_other_jobs_are_turned_away(ranks):

@@ -14,6 +14,7 @@ class Done:
     output: str
     metrics: dict
     logs: str
+    events: str
 
 
 def run_model(folder, model, *arguments):
@@ -35,4 +36,5 @@ def run_benchmark(folder, name, *arguments):
         output=done.stdout + done.stderr,
         metrics={key.removeprefix(f"{name}/"): value for key, value in metrics.items()},
         logs="".join(path.read_text() for path in results.glob("**/*.log")),
+        events="".join(path.read_text() for path in results.glob("**/events.jsonl")),
     )

@@ -101,6 +101,7 @@ def test_out_of_memory_names_the_size_that_auto_finds(run, on, engine):
     failed = run(batch_size=60000, **tight)
     assert failed.status == 3
     assert f"{case}_step_time" not in failed.metrics
+    assert '"kind":"batch_too_large"' in failed.events
     named = int(re.search(r"batch_size of 60000 does not fit.*; (\d+) would fit", " ".join(failed.output.split()))[1])
     assert passed(run(batch_size=named, **tight))[f"{case}_step_time"] > 0
     found = passed(run(batch_size="auto", **tight))

@@ -48,9 +48,7 @@ Finding absence_finding(const Absence& absence) {
 
 /// Whether it says no more than that the node had gone.
 bool follows_from_absence(const Finding& finding) {
-  if (finding.code == "not-run" || finding.code == "interrupted") return true;
-  return (finding.code == "not-measured" || finding.code == "left-out") &&
-         finding.cause == "The check was interrupted.";
+  return finding.code == "not-run" || finding.code == "interrupted" || finding.follows_from_interruption;
 }
 
 /// Heat, and a disagreement among its own GPUs, are the node's own whoever it worked with.

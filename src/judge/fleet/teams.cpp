@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <tuple>
 
-#include "base/text.hpp"
 #include "judge/fleet/host_names.hpp"
 #include "judge/jobs.hpp"
 #include "protocol/return_code.hpp"
@@ -20,7 +18,7 @@ using Shares = TeamFaults::Shares;
 using Places = std::set<std::size_t>;
 
 Trouble trouble_of(const Problem& problem, bool is_check) {
-  if (problem.message.starts_with("waited for ")) return Trouble::waited;
+  if (problem.situation.kind == Situation::Kind::waited) return Trouble::waited;
   switch (problem.return_code) {
     case return_code::interrupted:
       return Trouble::none;
@@ -62,7 +60,7 @@ void add_rank(Share& share, const results::Run& run, const results::JobResult& r
     share.has_deaf_rank = share.has_deaf_rank || (result.launched && result.problems.empty() && !is_mpi_pair);
   }
   if (trouble == Trouble::problem && telling->return_code == return_code::timeout) {
-    share.has_stuck_rank = share.has_stuck_rank || telling->message.find(" behind the others") != std::string::npos;
+    share.has_stuck_rank = share.has_stuck_rank || telling->situation.kind == Situation::Kind::behind;
   }
   share.is_finished = share.is_finished && result.finished();
   for (Finding& finding : job_faults(run.node.inventory, result)) {
@@ -72,16 +70,9 @@ void add_rank(Share& share, const results::Run& run, const results::JobResult& r
     } else if (trouble > share.trouble && (telling == nullptr || finding.cause == telling->message)) {
       share.trouble = trouble;
       share.error = std::move(finding);
+      if (trouble == Trouble::waited) share.awaited = telling->situation.nodes;
     }
   }
-}
-
-/// As in "waited for rank 3 on gpu07 in allreduce, which ...".
-bool names_node(std::string_view complaint, const std::string& node) {
-  const std::string_view start = complaint.substr(0, complaint.find(", which "));
-  return std::ranges::any_of(std::array{"in", "and"}, [&](const char* next) {
-    return start.find(fmt::format(" on {} {} ", printable(node), next)) != std::string_view::npos;
-  });
 }
 
 bool has_wrong_answers(const Share& share) { return !share.wrong_answers.empty(); }
@@ -249,13 +240,13 @@ class TeamJudge {
   Places hung_in(const Team& team, Trouble worst) const {
     Places hung;
     if (worst == Trouble::problem) hung = those(team.shares, [](const Share& share) { return share.has_stuck_rank; });
-    std::set<std::string_view> complaints;
+    std::set<std::string_view> awaited;
     for (const auto& [place, share] : team.shares) {
-      if (worst == Trouble::waited && share.trouble == worst) complaints.insert(share.error.cause);
+      if (worst == Trouble::waited && share.trouble == worst)
+        awaited.insert(share.awaited.begin(), share.awaited.end());
     }
     for (const std::size_t place : those(team.shares, [](const Share& share) { return share.has_deaf_rank; })) {
-      const auto names_it = [&](std::string_view text) { return names_node(text, fleet_.nodes[place]); };
-      if (std::ranges::any_of(complaints, names_it)) hung.insert(place);
+      if (awaited.contains(fleet_.nodes[place])) hung.insert(place);
     }
     return hung.size() == 1 ? hung : Places{};
   }

@@ -37,6 +37,8 @@ class TeamFaults {
     Trouble trouble = Trouble::none;
     /// Of the rank with the worst trouble.
     Finding error = {};
+    /// If that trouble is `waited`: the nodes that it waited for.
+    std::vector<std::string> awaited = {};
     std::vector<Finding> wrong_answers = {};
     bool is_finished = true;
     /// One that had to be stopped, and had not complained.

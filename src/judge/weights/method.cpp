@@ -104,8 +104,9 @@ Reading read_job(const Method& method, const machine::Inventory& inventory, cons
   for (Finding& fault : reading.findings) {
     fault.message += fault.message.ends_with('.') ? " It gets no weight." : ". It gets no weight.";
     fault.action = fault.status == Status::fail ? "Keep work off it, and run gpuvet check." : again;
-    reading.ran_out_of_memory = reading.findings.size() == 1 && fault.cause.find("would fit") != std::string::npos;
   }
+  reading.ran_out_of_memory = reading.findings.size() == 1 && !result.problems.empty() &&
+                              result.problems.front().situation.kind == Situation::Kind::batch_too_large;
   if (!reading.findings.empty()) return reading;
 
   const Figure* figure = figure_like(result, method.metric);

@@ -101,7 +101,8 @@ class Meeting {
     throw sdk::JobError(return_code::distributed_init,
                         fmt::format("waited for {} at {} for {:g} s{}; see why in the other ranks' logs, check that a "
                                     "firewall lets the port through, or raise GPUVET_JOIN_TIMEOUT",
-                                    who, place(), timeout_.count(), cause.empty() ? "" : " (" + cause + ")"));
+                                    who, place(), timeout_.count(), cause.empty() ? "" : " (" + cause + ")"),
+                        {.kind = Situation::Kind::waited});
   }
 
   Descriptor listen() const {

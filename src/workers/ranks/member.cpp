@@ -7,9 +7,14 @@
 #include "base/text.hpp"
 
 namespace gpuvet::ranks {
+namespace {
+
+/// Every rank reports the list, so a whole one would grow with the square of their number.
+constexpr std::size_t most_named = 16;
+
+}  // namespace
 
 std::string name_ranks(const std::vector<int>& which, const std::vector<Member>& members) {
-  constexpr std::size_t most_named = 16;
   const std::size_t named = std::min(which.size(), most_named);
   const auto node_of = [&](std::size_t place) { return members.at(static_cast<std::size_t>(which[place])).node; };
   std::vector<std::string> parts;
@@ -22,6 +27,15 @@ std::string name_ranks(const std::vector<int>& which, const std::vector<Member>&
   }
   if (named < which.size()) parts.push_back(fmt::format("{} more", which.size() - named));
   return join(parts, " and ");
+}
+
+Situation waiting_for(const std::vector<int>& which, const std::vector<Member>& members) {
+  Situation situation{.kind = Situation::Kind::waited};
+  for (std::size_t place = 0; place < std::min(which.size(), most_named); ++place) {
+    const std::string& node = members.at(static_cast<std::size_t>(which[place])).node;
+    if (std::ranges::count(situation.nodes, node) == 0) situation.nodes.push_back(node);
+  }
+  return situation;
 }
 
 }  // namespace gpuvet::ranks

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "protocol/situation.hpp"
+
 namespace gpuvet::ranks {
 
 struct Member {
@@ -14,5 +16,8 @@ struct Member {
 
 /// "rank 3 on gpu07", or "ranks 0, 1 on gpu06 and rank 2 on gpu07". A long list is cut short.
 std::string name_ranks(const std::vector<int>& which, const std::vector<Member>& members);
+
+/// That of a rank which gave up on those, with the nodes that `name_ranks` names.
+Situation waiting_for(const std::vector<int>& which, const std::vector<Member>& members);
 
 }  // namespace gpuvet::ranks

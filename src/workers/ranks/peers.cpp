@@ -87,7 +87,7 @@ void Peers::together(const std::string& what, const std::function<void()>& step,
     step();
   } catch (const sdk::JobError& error) {
     if (switchboard_->failure(time_for_word)) checkpoint();
-    switchboard_->fail({.return_code = error.return_code(), .message = error.what()});
+    switchboard_->fail({.return_code = error.return_code(), .message = error.what(), .situation = error.situation()});
     throw;
   } catch (const sdk::Cancelled&) {
     switchboard_->fail({.return_code = return_code::interrupted, .message = "cancelled before it had finished"});
@@ -102,7 +102,9 @@ void Peers::progress() { switchboard_->beat(); }
 
 void Peers::checkpoint() {
   job_.checkpoint();
-  if (const auto failure = switchboard_->failure()) throw sdk::JobError(failure->return_code, failure->message);
+  if (const auto failure = switchboard_->failure()) {
+    throw sdk::JobError(failure->return_code, failure->message, failure->situation);
+  }
 }
 
 }  // namespace gpuvet::ranks

@@ -69,9 +69,12 @@ Problem problem_of(const Breakdown& breakdown, const std::vector<Member>& member
                    double stall_timeout_s) {
   const bool is_culprit = std::ranges::find(breakdown.culprits, rank) != breakdown.culprits.end();
   const bool has_ended = breakdown.kind == Kind::gone || breakdown.kind == Kind::failed;
-  return {
-      .return_code = has_ended ? return_code::exception : return_code::timeout,
-      .message = message_of(breakdown, name_ranks(breakdown.culprits, members), is_culprit, doing, stall_timeout_s)};
+  Situation situation;
+  if (!is_culprit) situation = waiting_for(breakdown.culprits, members);
+  if (is_culprit && breakdown.kind == Kind::behind) situation.kind = Situation::Kind::behind;
+  return {.return_code = has_ended ? return_code::exception : return_code::timeout,
+          .message = message_of(breakdown, name_ranks(breakdown.culprits, members), is_culprit, doing, stall_timeout_s),
+          .situation = std::move(situation)};
 }
 
 }  // namespace gpuvet::ranks

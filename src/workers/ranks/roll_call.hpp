@@ -39,7 +39,7 @@ struct Breakdown {
 /// The answers are by rank, with none for a rank that gave none. None if all answered and one still makes progress.
 std::optional<Breakdown> judge_roll_call(const std::vector<std::optional<Whereabouts>>& answers);
 
-/// What `rank`, which is in `doing`, ends with. It begins with "waited for " if others are at fault.
+/// What `rank`, which is in `doing`, ends with.
 Problem problem_of(const Breakdown& breakdown, const std::vector<Member>& members, int rank, const std::string& doing,
                    double stall_timeout_s);
 

@@ -126,8 +126,10 @@ class Step {
       ++rank;
     }
     if (!failed.empty() && wrongs.empty()) {
-      job_.problem(return_code::invalid_result, fmt::format("waited for {} in {}, which got wrong values",
-                                                            name_ranks(failed, peers_.members()), label_));
+      job_.problem(
+          return_code::invalid_result,
+          fmt::format("waited for {} in {}, which got wrong values", name_ranks(failed, peers_.members()), label_),
+          waiting_for(failed, peers_.members()));
     }
     return failed.empty();
   }

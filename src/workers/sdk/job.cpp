@@ -151,16 +151,18 @@ void Job::answer(const std::string& name, std::uint64_t digest) {
       .name = name, .digest = fmt::format("{:016x}", digest), .device = watch_ != nullptr ? watch_->uuid() : ""});
 }
 
-void Job::problem(int return_code, const std::string& message) {
-  channel_.send(
-      Problem{.return_code = return_code, .message = message, .device = watch_ != nullptr ? watch_->uuid() : ""});
+void Job::problem(int return_code, const std::string& message, const Situation& situation) {
+  channel_.send(Problem{.return_code = return_code,
+                        .message = message,
+                        .device = watch_ != nullptr ? watch_->uuid() : "",
+                        .situation = situation});
 }
 
 void Job::attempt(const std::string& name, const std::function<void()>& part) {
   try {
     part();
   } catch (const JobError& error) {
-    problem(error.return_code(), fmt::format("{}: {}", name, error.what()));
+    problem(error.return_code(), fmt::format("{}: {}", name, error.what()), error.situation());
   }
 }
 
@@ -182,7 +184,7 @@ void Job::execute(const std::function<void(Job&)>& run) {
   } catch (const Cancelled&) {
     problem(return_code::interrupted, "cancelled before it had finished");
   } catch (const JobError& error) {
-    problem(error.return_code(), error.what());
+    problem(error.return_code(), error.what(), error.situation());
   } catch (const InputError& error) {
     problem(return_code::invalid_argument, error.what());
   } catch (const std::bad_alloc&) {

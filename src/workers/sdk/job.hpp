@@ -22,11 +22,17 @@ class Usage;
 /// Ends the job, or inside Job::attempt one part of it, with a return code of its own.
 class JobError : public std::runtime_error {
  public:
-  JobError(int return_code, const std::string& message) : std::runtime_error(message), return_code_(return_code) {}
+  JobError(int return_code, const std::string& message, Situation situation = {})
+      : std::runtime_error(message),
+        return_code_(return_code),
+        situation_(std::make_shared<const Situation>(std::move(situation))) {}
   int return_code() const { return return_code_; }
+  const Situation& situation() const { return *situation_; }
 
  private:
   int return_code_;
+  /// Shared, so that copying the error cannot throw.
+  std::shared_ptr<const Situation> situation_;
 };
 
 /// Thrown out of the measuring loop and Job::checkpoint once the supervisor has cancelled the job.
@@ -92,7 +98,7 @@ class Job {
   /// What some work came to on the watched GPU. Like GPUs must agree, so the name has all that the result depends on.
   void answer(const std::string& name, std::uint64_t digest);
   /// A part of the job could not be done; the rest goes on.
-  void problem(int return_code, const std::string& message);
+  void problem(int return_code, const std::string& message, const Situation& situation = {});
   /// Runs one of several sub-tests. A JobError from it is reported, and costs only that sub-test.
   void attempt(const std::string& name, const std::function<void()>& part);
   /// Throws Cancelled if the job has been cancelled. For long work outside the measuring loop.

@@ -28,7 +28,8 @@ def model_figures(gpu):
     is_automatic = PARAMETERS["batch_size"] == "auto"
     batch = gpu["fits"] if is_automatic else int(PARAMETERS["batch_size"])
     if batch > gpu["fits"]:
-        send("problem", message=f"out of memory: a batch_size of {batch} does not fit; {gpu['fits']} would fit")
+        message = f"out of memory: a batch_size of {batch} does not fit; {gpu['fits']} would fit"
+        send("problem", message=message, kind="batch_too_large")
         return {}
     step = gpu["fixed_ms"] + batch / gpu["speed"] / 10
     figures = {"fp32_graph_train_step_time_99": 2 * step, "fp32_graph_train_step_time": step}

@@ -28,8 +28,10 @@ Events ended(Ending ending, Events events = {}) {
 Events measured(double value, const char* metric = "copy_bw") {
   return ended(Ending::exited, {Figure{.metric = metric, .value = value, .unit = "GB/s", .better = Better::higher}});
 }
+/// As the run folders of earlier releases have it, where the words are all that tells the situation.
+Event in_words(const char* message, int code) { return parse_event(to_line(Problem{code, message})); }
 Events complained(const char* message, int code = return_code::exception) {
-  return ended(Ending::exited, {Problem{code, message}});
+  return ended(Ending::exited, {in_words(message, code)});
 }
 Events wrong() { return ended(Ending::exited, {Mismatch{.message = "a bit flipped"}}); }
 
@@ -191,7 +193,7 @@ TEST(FleetVerdict, ThePartnersOfALostNodeAreNotBlamedHoweverTheyEnd) {
 
 TEST(FleetVerdict, TheNodeThatCrashedInAGroupIsTheOnlyBadOne) {
   for (const Events& others : {ended(Ending::aborted), complained("connection reset"), ended(Ending::timed_out),
-                               ended(Ending::crashed, {Problem{return_code::timeout, "waited for rank 2"}})}) {
+                               ended(Ending::crashed, {in_words("waited for rank 2", return_code::timeout)})}) {
     StagedFleet fleet(4);
     fleet.together({0, 1, 2, 3}, but(2, ended(Ending::crashed), others));
     EXPECT_THAT(fleet.told(), ElementsAre("n2 worker-crashed", "- partner-failed"));
@@ -304,6 +306,22 @@ TEST(FleetVerdict, TheRankThatARollCallNamesHungIfItBearsThatOut) {
   StagedFleet all(12);
   all.together({0, 1, 10, 11}, but(0, waited, ended(Ending::aborted)));
   EXPECT_THAT(all.bad(), ElementsAre("n1"));
+}
+
+TEST(FleetVerdict, TheRankThatHungIsFoundWhateverWordsTheRanksUse) {
+  const auto stalled = [](const Situation& situation) {
+    return ended(Ending::exited,
+                 {Problem{.return_code = return_code::timeout, .message = "?", .situation = situation}});
+  };
+  const Events waited = stalled({Situation::Kind::waited, {"n1"}});
+  for (const Events& second : {ended(Ending::aborted), stalled({Situation::Kind::behind})}) {
+    StagedFleet pair(2);
+    pair.together({0, 1}, but(1, second, waited));
+    EXPECT_THAT(pair.bad(), ElementsAre("n1"));
+  }
+  StagedFleet unnamed(2);
+  unnamed.together({0, 1}, but(1, ended(Ending::aborted), stalled({Situation::Kind::waited})));
+  EXPECT_THAT(unnamed.bad(), IsEmpty());
 }
 
 TEST(FleetVerdict, SlowTcpFailsNoNodeWhoseWorkTakesAnotherWay) {

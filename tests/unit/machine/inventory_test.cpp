@@ -47,6 +47,17 @@ TEST(InventoryJson, KeepsEveryFieldAndEveryGap) {
   EXPECT_EQ(inventory_from_json(Json::parse(dump_json(to_json(full_inventory())))), full_inventory());
 }
 
+TEST(InventoryJson, OnlyThatOfAnEarlierReleaseTellsOfAMissingCudaLibraryInWords) {
+  Inventory inventory = full_inventory();
+  inventory.driver.cuda_problem = "libcuda.so.1: cannot open shared object file: No such file or directory";
+  Json document = to_json(inventory);
+  EXPECT_FALSE(inventory_from_json(document).driver.lacks_cuda_library);
+  document["driver"].erase("lacks_cuda_library");
+  EXPECT_TRUE(inventory_from_json(document).driver.lacks_cuda_library);
+  document["driver"]["cuda_problem"] = "system not yet initialized (CUDA error 802)";
+  EXPECT_FALSE(inventory_from_json(document).driver.lacks_cuda_library);
+}
+
 TEST(InventoryJson, SkipsUnknownKeys) {
   Json document = to_json(full_inventory());
   document["gpus"][0]["colour"] = "green";

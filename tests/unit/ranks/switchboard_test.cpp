@@ -44,6 +44,10 @@ class ThreeRanks : public testing::Test {
     return problem.message;
   }
 
+  Situation situation_of(std::size_t rank) {
+    return ranks.at(rank)->failure(long_enough).value_or(Problem{}).situation;
+  }
+
   std::array<std::optional<Switchboard>, 3> ranks;
 };
 
@@ -66,6 +70,8 @@ TEST_F(ThreeRanks, OneThatIsBehindIsNamedAndTheOthersOnlyWaited) {
   EXPECT_THAT(message_of(0), AllOf(StartsWith("waited for rank 2 on b in the sum"), HasSubstr("in its own work")));
   EXPECT_EQ(message_of(1), message_of(0));
   EXPECT_THAT(message_of(2), StartsWith("rank 2 on b is behind the others, stuck in its own work"));
+  EXPECT_EQ(situation_of(0), (Situation{Situation::Kind::waited, {"b"}}));
+  EXPECT_EQ(situation_of(2), Situation{Situation::Kind::behind});
 }
 
 TEST_F(ThreeRanks, RankZeroCanBeTheOneBehind) {
@@ -79,6 +85,7 @@ TEST_F(ThreeRanks, WhenAllWaitNoOneIsSingledOut) {
   for (const std::size_t rank : {0U, 1U, 2U}) {
     EXPECT_THAT(message_of(rank),
                 AllOf(StartsWith("all ranks are waiting in the sum"), HasSubstr("ranks 0, 1 on a and rank 2 on b")));
+    EXPECT_EQ(situation_of(rank), Situation{});
   }
 }
 

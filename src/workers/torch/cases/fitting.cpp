@@ -100,17 +100,20 @@ int64_t automatic_batch_size(const Site& site, const Case& what) {
 sdk::JobError out_of_memory(const Site& site, const Case& what) {
   // A trial leaves out cuDNN's tuning and the other ranks, so it must not come back with nearly the size that failed.
   const int64_t failed = what.feed.batch_size;
-  const auto too_large = [&](const std::string& advice) {
-    return sdk::JobError(return_code::exception, fmt::format("out of memory: a batch_size of {} does not fit in {}; {}",
-                                                             failed, room_of(site), advice));
+  const auto too_large = [&](const std::string& advice, Situation::Kind kind) {
+    return sdk::JobError(
+        return_code::exception,
+        fmt::format("out of memory: a batch_size of {} does not fit in {}; {}", failed, room_of(site), advice),
+        {.kind = kind});
   };
   // A batch norm may refuse a batch of one, and a user's model any size but its own.
   const auto refused = [&](const std::exception& error) {
-    return too_large("a smaller one is refused: " + short_message(error));
+    return too_large("a smaller one is refused: " + short_message(error), Situation::Kind::other);
   };
   try {
     const int64_t size = largest_fitting(site, what, failed - std::max<int64_t>(1, failed / 32));
-    return size == 0 ? nothing_fits(site) : too_large(fmt::format("{} would fit", size));
+    return size == 0 ? nothing_fits(site)
+                     : too_large(fmt::format("{} would fit", size), Situation::Kind::batch_too_large);
   } catch (const InputError& error) {
     return refused(error);
   } catch (const c10::ValueError& error) {
