@@ -13,6 +13,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
+#include "base/file_error.hpp"
 
 namespace gpuvet {
 namespace {
@@ -68,13 +69,13 @@ const char* utf16_encoding(std::string_view bytes) {
 
 std::string read_user_text(const fs::path& path, std::size_t max_bytes) {
   auto text = read_bytes(path, max_bytes);
-  if (!text) throw InputError(fmt::format("{}: {}", path.string(), std::generic_category().message(errno)));
+  if (!text) throw FileError(path, std::generic_category().message(errno));
   if (text->size() > max_bytes) {
-    throw InputError(fmt::format("{}: the file is larger than the limit of {} bytes", path.string(), max_bytes));
+    throw FileError(path, fmt::format("the file is larger than the limit of {} bytes", max_bytes));
   }
   if (const char* encoding = utf16_encoding(*text)) text = to_utf8(*text, encoding);
   if (!text || text->find('\0') != std::string::npos) {
-    throw InputError(fmt::format("{}: this is not a text file in UTF-8 or UTF-16", path.string()));
+    throw FileError(path, "this is not a text file in UTF-8 or UTF-16");
   }
   constexpr std::string_view bom = "\xEF\xBB\xBF";
   return with_unix_line_ends(std::string_view(*text).substr(text->starts_with(bom) ? bom.size() : 0));

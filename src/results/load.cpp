@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/file_error.hpp"
 #include "base/text.hpp"
 #include "protocol/return_code.hpp"
 
@@ -37,11 +38,11 @@ T read_document(const fs::path& path, T (*from_json)(const Json&)) {
   const auto text = read_if_readable(path);
   if (!text) throw InputError("cannot read " + path.string());
   const auto document = parse_json(*text);
-  if (!document) throw InputError(path.string() + ": it is not valid JSON");
+  if (!document) throw FileError(path, "it is not valid JSON");
   try {
     return from_json(*document);
   } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
+    throw FileError(path, error.what());
   }
 }
 

@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "base/error.hpp"
+#include "base/file_error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "machine/inventory.hpp"
@@ -81,22 +82,22 @@ class DetailsReader {
 
  private:
   template <class Use>
-  static void with_file(const fs::path& path, std::vector<std::string>& problems, const Use& use) {
+  static void with_file(const fs::path& path, std::vector<UnreadFile>& problems, const Use& use) {
     if (std::error_code ignored; !fs::exists(path, ignored)) return;
     std::optional<Json> document;
     try {
       document = parse_json(read_user_text(path, max_file_bytes));
     } catch (const InputError& error) {
-      problems.emplace_back(error.what());
+      problems.push_back(unread_file(error));
       return;
     }
     try {
       if (!document || !document->is_object()) throw InputError("it is cut off or is not a JSON object");
       use(*document);
     } catch (const InputError& error) {
-      problems.push_back(fmt::format("{}: {}", path.string(), error.what()));
+      problems.push_back({path.string(), error.what()});
     } catch (const Json::exception& error) {
-      problems.push_back(fmt::format("{}: {}", path.string(), error.what()));
+      problems.push_back({path.string(), error.what()});
     }
   }
 
@@ -111,7 +112,7 @@ class DetailsReader {
     try {
       if (std::error_code ignored; fs::exists(run / "run.json", ignored)) record_ = read_record(run);
     } catch (const InputError& error) {
-      run_problems_.emplace_back(error.what());
+      run_problems_.push_back(unread_file(error));
     }
     with_file(run / "verdict.json", run_problems_, [&](const Json& file) {
       const std::string verdict = text_at(file, {"verdict"});
@@ -148,7 +149,7 @@ class DetailsReader {
         if (!keeps_to_its_node(*job)) details_.shared_keys.insert(job->key.substr(0, job->key.find('/')));
       }
     } catch (const InputError& error) {
-      details_.problems.emplace_back(error.what());
+      details_.problems.push_back(unread_file(error));
     }
     if (verdict_.empty()) return;
     details_.verdict = "pass";
@@ -276,11 +277,16 @@ class DetailsReader {
   std::vector<Json> findings_;
   /// Of a fleet's run.
   std::map<std::string, std::vector<Json>> by_node_;
-  std::vector<std::string> run_problems_;
+  std::vector<UnreadFile> run_problems_;
   NodeDetails details_;
 };
 
 }  // namespace
+
+UnreadFile unread_file(const InputError& error) {
+  const auto* const of_file = dynamic_cast<const FileError*>(&error);
+  return of_file != nullptr ? UnreadFile{of_file->file(), of_file->cause()} : UnreadFile{"", error.what()};
+}
 
 NodeDetails read_details(const FleetNode& node) { return DetailsReader().read(node); }
 

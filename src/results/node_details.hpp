@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "base/json.hpp"
 #include "protocol/catalogue.hpp"
 #include "results/fleet.hpp"
@@ -21,6 +22,17 @@ struct GpuDetails {
   /// The number that nvidia-smi shows.
   std::optional<int> index = {};
 };
+
+/// A file that is there and cannot be read.
+struct UnreadFile {
+  /// Empty if only the cause says which.
+  std::string file;
+  std::string cause;
+
+  std::string text() const { return file.empty() ? cause : file + ": " + cause; }
+};
+
+UnreadFile unread_file(const InputError& error);
 
 /// What a node's folder says beside its metrics. All is empty for a node that has no folder.
 struct NodeDetails {
@@ -44,8 +56,7 @@ struct NodeDetails {
   std::vector<Json> findings = {};
   /// Those of a fleet's run that are about no one node, such as a link's. Only the run's first node has them.
   std::vector<Json> run_findings = {};
-  /// One for each file that is there and cannot be read: "<file>: <cause>".
-  std::vector<std::string> problems = {};
+  std::vector<UnreadFile> problems = {};
 };
 
 /// It reads a few small files, and never throws for what they hold.

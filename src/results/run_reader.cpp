@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/error.hpp"
+#include "base/file_error.hpp"
 #include "base/text.hpp"
 
 namespace gpuvet::results {
@@ -23,7 +23,7 @@ NodeRun RunReader::load(const FleetNode& node) {
   if (!record_of(node).is_fleet()) return {.run = load_run(root_, record_), .was_surveyed = true};
   const auto place = places_.find(node.name);
   if (place == places_.end()) {
-    throw InputError(fmt::format("{}: the run has no node '{}'", root_.string(), printable(node.name)));
+    throw FileError(root_, fmt::format("the run has no node '{}'", printable(node.name)));
   }
   return load_node(root_, record_, place->second);
 }

@@ -200,6 +200,15 @@ def test_a_job_that_crashes_after_its_figures_fails_and_a_damaged_inventory_is_n
     assert "old/nodes/n1/inventory.json" in done.stderr
 
 
+@pytest.mark.parametrize("damage", ["{", "\0"])
+def test_a_damaged_file_is_named_whole_though_its_folder_has_a_colon(rig, damage):
+    rig.run("driver: 550")
+    (rig.gpuvet.folder / "driver: 550/nodes/n1/inventory.json").write_text(damage)
+    done = rig.gpuvet("result", "compare", "driver: 550", "driver: 550", "--json")
+    problems = json.loads(done.stdout)["comparisons"][0]["problems"]
+    assert "/driver: 550/nodes/n1/inventory.json: node 'n1': " in problems[0]
+
+
 @pytest.mark.parametrize(
     ("factor", "arguments", "exit_code"), [(1.22, (), 0), (2, (), 1), (1.22, ("--noise", "1%"), 1)]
 )

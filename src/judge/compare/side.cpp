@@ -83,7 +83,7 @@ void read_own_run(results::Run run, Visit& visit, Side& side) {
 
 void read_visit(const results::FleetNode& node, Visit& visit, Side& side, SuperBenchConfigs& configs,
                 results::RunReader& runs) {
-  std::vector<std::string>& problems = visit.details.problems;
+  std::vector<results::UnreadFile>& problems = visit.details.problems;
   try {
     if (visit.details.command.empty()) {
       for (const auto& [name, samples] : results::read_samples(node)) {
@@ -94,13 +94,10 @@ void read_visit(const results::FleetNode& node, Visit& visit, Side& side, SuperB
       read_own_run(runs.load(node).run, visit, side);
     }
   } catch (const InputError& error) {
-    if (problems.empty()) problems.emplace_back(error.what());
+    if (problems.empty()) problems.push_back(results::unread_file(error));
   }
-  for (const std::string& problem : problems) {
-    const std::size_t colon = problem.find(": ");
-    const bool has_place = colon != std::string::npos;
-    side.fleet.problems.push_back({FleetProblem::Kind::unreadable, has_place ? problem.substr(0, colon) : node.place,
-                                   node.name, has_place ? problem.substr(colon + 2) : problem});
+  for (const auto& [file, cause] : problems) {
+    side.fleet.problems.push_back({FleetProblem::Kind::unreadable, file.empty() ? node.place : file, node.name, cause});
   }
 }
 

@@ -82,9 +82,9 @@ NodeFindings own_findings(const Table& table, std::size_t node) {
     finding.action = "Read its verdict.json.";
     findings.push_back({std::move(finding), severity});
   }
-  for (const std::string& problem : details.problems) {
+  for (const results::UnreadFile& problem : details.problems) {
     Finding finding = table.finding(node, std::nullopt, Status::error, "bad-input", "input");
-    finding.message = problem;
+    finding.message = problem.text();
     finding.action = "Collect the node's run folder again.";
     findings.push_back({std::move(finding), severity});
   }

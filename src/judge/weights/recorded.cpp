@@ -352,11 +352,11 @@ class FleetWeigher {
       if (gpu < devices.size() && !is_distrusted) devices[gpu].speed = speed_of(by_key);
       for (const auto& entry : by_key) keys_used.insert(entry.first);
     }
-    for (const std::string& problem : details_[row].problems) {
+    for (const results::UnreadFile& problem : details_[row].problems) {
       add_about_node(node, {.status = Status::error,
                             .code = "bad-results",
                             .message = "Not all of its files could be read, so a fault may be hidden.",
-                            .cause = problem});
+                            .cause = problem.text()});
     }
     told_.clear();
     apply_verdict(row, devices);

@@ -136,7 +136,7 @@ Page results_page(Sources& sources, results::Fleet fleet, const std::vector<Benc
                                          [](const results::FleetNode& node) { return results::read_samples(node); });
   add_findings(judged.outliers.verdict, other_findings(sources));
   for (const results::NodeDetails& details : judged.details) {
-    sources.problems.insert(sources.problems.end(), details.problems.begin(), details.problems.end());
+    for (const results::UnreadFile& problem : details.problems) sources.problems.push_back(problem.text());
   }
   return fleet_page(judged, all_time_lines);
 }
