@@ -5,14 +5,42 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/units.hpp"
 #include "cli/check_steps.hpp"
 #include "cli/fleet_session.hpp"
 #include "cli/omissions.hpp"
 #include "cli/run_score.hpp"
+#include "judge/fleet/recheck.hpp"
 #include "report/run_text.hpp"
 
 namespace gpuvet::cli {
 namespace {
+
+constexpr std::size_t max_earlier_verdict_bytes = 256 * mib;
+
+/// Records what earlier runs hold against nodes only by comparison: the run whose bad-nodes.txt names the hosts, and
+/// the one whose bad-nodes.txt this run will replace.
+RunSetup with_doubts(const Console& console, RunSetup setup, const Reach& reach) {
+  std::vector<fs::path> lists;
+  if (reach.host_file.filename() == "bad-nodes.txt") lists.push_back(reach.host_file);
+  if (setup.output_dir) lists.push_back(fs::path(*setup.output_dir) / "bad-nodes.txt");
+  for (const fs::path& list : lists) {
+    const fs::path run = list.has_parent_path() ? list.parent_path() : ".";
+    if (read_if_readable(list).value_or("").empty()) continue;
+    try {
+      const auto verdict = parse_json(read_user_text(run / "verdict.json", max_earlier_verdict_bytes));
+      for (Json& doubt : judge::doubts_in(verdict.value_or(Json()), run.string())) {
+        setup.options["doubted"].push_back(std::move(doubt));
+      }
+    } catch (const InputError& error) {
+      console.warn(
+          fmt::format("why the nodes of {} are bad is not known ({}); one that was slower than others can "
+                      "pass without good nodes beside it",
+                      list.string(), error.what()));
+    }
+  }
+  return setup;
+}
 
 /// Among the nodes that are still there, and that have what each test needs.
 suite::FleetPlan plan_pairs(FleetSession& session, const suite::Suite& pairs, const launch::Workers& workers) {
@@ -88,9 +116,10 @@ int show_plan(const Console& console, const Reach& reach, Session& local, const 
 int check_fleet(const Console& console, Reach reach, const launch::Workers& workers, const RunSetup& setup,
                 bool strict) {
   const suite::Suite pairs = suite::load_suite(share_folder() / "data" / "check-pairs.yaml", {}, workers.benchmarks());
+  const RunSetup recorded = with_doubts(console, setup, reach);
   FleetSession session(console, std::move(reach), workers);
   session.survey(judge::check_setup_from_json(setup.options).budget * survey_share_of_budget);
-  begin_somewhere(console, setup, [&](const RunSetup& tried) { session.begin(tried); });
+  begin_somewhere(console, recorded, [&](const RunSetup& tried) { session.begin(tried); });
   session.conductor().check();
   session.run(plan_pairs(session, pairs, workers));
   return session.finish(strict);
@@ -99,6 +128,7 @@ int check_fleet(const Console& console, Reach reach, const launch::Workers& work
 int run_on_fleet(const Console& console, Reach reach, Session& local, SuiteRun run, const OutputOptions& output) {
   prepare_suite(console, local, run, output);
   if (output.dry_run) return show_plan(console, reach, local, run.suite);
+  run.setup = with_doubts(console, std::move(run.setup), reach);
   FleetSession session(console, std::move(reach), local.workers());
   session.survey(suite_survey_limit);
   suite::FleetPlan plan = session.plan(run.suite, session.view());

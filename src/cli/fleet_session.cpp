@@ -227,18 +227,25 @@ int FleetSession::finish(bool strict) {
     launch::Interrupts later;
     conclusion = conclude_fleet(folder, record, workers_.benchmarks(), [&] { return later.signal() == SIGINT; });
   }
+  // Readers take a run that has ended to have its verdict, and would find no fault in one that lacks it.
+  if (!conclusion) record.state = results::RunState::running;
   ledger_->save_record();
   ledger_->log(conclusion ? fmt::format("verdict: {}", to_string(conclusion->judged.verdict.outcome()))
                           : "stopped while judging");
   is_under_way_ = false;
   interrupts_.reset();  // All else can be made again, and may take long or block.
   if (!conclusion) {
-    console_.fail("stopped while judging; the results are kept, and this judges them: gpuvet result report " +
-                      shell_quote(folder),
-                  signal_exit_code(SIGINT));
+    const char* advice =
+        record.command == "run" ? "judges them: gpuvet run --resume" : "shows them: gpuvet result report";
+    console_.fail(
+        fmt::format("stopped while judging; the results are kept, and this {} {}", advice, shell_quote(folder)),
+        signal_exit_code(SIGINT));
     return signal_exit_code(SIGINT);
   }
 
+  if (console_.json) {
+    for (const std::string& note : conclusion->fleet.notes) console_.say(note);
+  }
   write_fleet_page(console_, folder, record, std::move(conclusion->fleet));
   const Judged& judged = conclusion->judged;
   print_conclusion(console_, judged.verdict, judged.text, record, folder_->root());

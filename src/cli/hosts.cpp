@@ -231,6 +231,7 @@ bool Reach::is_just_this_machine() const {
 Reach reach_of(const Console& console, const HostOptions& options) {
   Reach reach;
   apply_options(reach, options);
+  reach.host_file = options.file.value_or("");
   std::vector<Host> hosts = named_hosts(console, options);
   if (hosts.empty() && !reach.is_by_slurm) hosts.push_back({.name = host_name()});
   reach.set_hosts(std::move(hosts));

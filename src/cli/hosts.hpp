@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/files.hpp"
 #include "cli/command_spec.hpp"
 #include "cli/console.hpp"
 #include "remote/access.hpp"
@@ -49,6 +50,8 @@ struct Reach {
   network::Host common = {};
   /// A file; empty if none was named.
   std::string topology = {};
+  /// The file that named the hosts, if one did. It is not recorded.
+  fs::path host_file = {};
 
   /// Takes these as its hosts.
   void set_hosts(std::vector<network::Host> named);

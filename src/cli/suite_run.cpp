@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "cli/omissions.hpp"
 #include "cli/run_score.hpp"
+#include "judge/fleet/job_notes.hpp"
 #include "judge/suites/suite_verdict.hpp"
 #include "report/run_text.hpp"
 #include "report/verdict_text.hpp"
@@ -91,7 +92,11 @@ int conclude(const Console& console, Session& session) {
   const judge::Verdict verdict =
       session.finish([&](const results::NodeResults& node) { return judge::judge_suite(session.record(), node); });
   std::string text;
-  if (!console.json) {
+  if (console.json) {
+    judge::JobNotes notes;
+    for (const results::JobResult& result : session.results().jobs) notes.add(session.record().node, result);
+    for (const std::string& line : notes.lines()) console.say(line);
+  } else {
     for (const std::string& part : {report::metrics_text(session.results()), report::scaling_text(session.results())}) {
       if (!part.empty()) text += part + '\n';
     }

@@ -134,7 +134,7 @@ std::string pair_lines(const judge::links::Scan& scan) {
 
 std::string fleet_table(const judge::FleetVerdict& fleet, bool is_check, bool colour) {
   return heading(fleet) + (is_check ? check_rows(fleet.figures, colour) : run_rows(fleet.figures)) +
-         pair_lines(fleet.scan);
+         pair_lines(fleet.scan) + (fleet.notes.empty() ? "" : join(fleet.notes, "\n") + "\n\n");
 }
 
 }  // namespace gpuvet::report

@@ -50,6 +50,7 @@ def test_a_host_at_half_speed_is_blamed_and_no_other(gpuvet, cluster):
     assert (status, bad_nodes) == (1, ["h003"])
     assert findings[0]["value"] == pytest.approx(FULL_GB_PER_S / 2, rel=0.2)
     assert findings[0]["detail"]["slow_retests"] >= 2
+    assert findings[0]["detail"]["recheck_with"] == "h[001-002,004-005]"
 
 
 def test_one_limited_pair_is_blamed_as_a_link_and_neither_host(gpuvet, cluster):

@@ -156,8 +156,11 @@ def test_ctrl_c_stops_the_judging_and_the_results_can_be_judged_later(fleet, out
         process.send_signal(signal.SIGINT)
         writer.write(record)
     _, errors = process.communicate(timeout=60)
-    assert (process.returncode, "gpuvet result report out" in errors) == (130, True), errors
+    assert (process.returncode, "gpuvet run --resume out" in errors) == (130, True), errors
     assert not [*out.root.glob("verdict.json"), *out.root.glob("*results-summary*")]
     pipe.unlink()
     pipe.write_text(record)
-    assert json.loads(gpuvet("result", "report", "out", "--json").stdout)["verdict"] == "pass"
+    # Without its verdict, a node's own failures are unknown to those who read the folder.
+    compared = gpuvet("result", "compare", "out", "out", "--fail-on-regression", "3%")
+    assert compared.returncode == 3, compared.stdout
+    assert (gpuvet("run", "--resume", "out").returncode, out.json("verdict.json")["verdict"]) == (0, "pass")

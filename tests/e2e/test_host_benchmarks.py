@@ -96,6 +96,7 @@ def test_hpl_takes_superbenchs_parameters_and_passes_its_residual_test(gpuvet):
     assert run.metrics["tests_pass"] == 1
     assert run.metrics["throughput"] * run.metrics["time"] == pytest.approx((2 / 3 * 300**3 + 1.5 * 300**2) / 1e9)
     assert "kernels of OpenBLAS" in run.messages("note")
+    assert run.messages("note").count("has no effect") == 3
 
 
 @pytest.mark.parametrize("first", ["1.0", '__builtin_nan("")'])

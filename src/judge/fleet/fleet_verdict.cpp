@@ -10,7 +10,9 @@
 #include "judge/fleet/calls.hpp"
 #include "judge/fleet/fabric.hpp"
 #include "judge/fleet/host_names.hpp"
+#include "judge/fleet/job_notes.hpp"
 #include "judge/fleet/node_verdict.hpp"
+#include "judge/fleet/recheck.hpp"
 #include "judge/fleet/teams.hpp"
 #include "judge/links/voids.hpp"
 #include "judge/suites/suite_verdict.hpp"
@@ -37,6 +39,7 @@ class FleetJudge {
   void add(std::size_t place, const results::NodeRun& node) {
     std::vector<Finding> own = judge_node(node);
     result_.scan.is_present[place] = !node.absence;
+    if (!node.absence) kinds_[fleet_.nodes[place]] = kind_of_node(node.run.node.inventory);
     if (fleet_.nodes.size() > 1) share_failed_calls(node, own);
     fabric_.add(place, node.run.node.inventory);
     teams_.add(place, node);
@@ -45,6 +48,7 @@ class FleetJudge {
     for (const results::JobResult& result : node.run.node.jobs) {
       std::vector<links::Reading> readings = links::readings_of(fleet_, result);
       voids_.note(place, result);
+      if (fleet_.command != "check") notes_.add(fleet_.nodes[place], result);
       if (readings.empty() && fleet_.command != "check") figures_.add(fleet_.nodes[place], result);
       std::ranges::move(readings, std::back_inserter(result_.scan.readings));
     }
@@ -88,6 +92,8 @@ class FleetJudge {
                             .action = "Run it again.",
                             .subject = "fleet"});
     }
+    add_rechecks(findings(), fleet_, kinds_);
+    result_.notes = notes_.lines();
     conclude_nodes();
     return std::move(result_);
   }
@@ -176,6 +182,8 @@ class FleetJudge {
   Fabric fabric_;
   Calls calls_;
   FigureGatherer figures_;
+  JobNotes notes_;
+  NodeKinds kinds_;
   links::Voids voids_;
   /// By code, check, message and cause: the finding, and its nodes.
   std::map<std::array<std::string, 4>, std::pair<Finding, std::vector<std::string>>> shared_;

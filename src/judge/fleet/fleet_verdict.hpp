@@ -19,6 +19,8 @@ struct FleetVerdict {
   /// Every node of the run, with the worst of the findings about it alone. It has no findings itself.
   JudgedFleet nodes = {};
   std::vector<FleetFigure> figures = {};
+  /// As JobNotes gives them.
+  std::vector<std::string> notes = {};
 };
 
 /// Joins each node's own findings, its standing among its like, and the blame for slow pairs. `load` is called for one

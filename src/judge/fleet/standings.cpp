@@ -64,7 +64,7 @@ Finding of_the_fleet(Status status, const char* code, std::string message) {
 
 void add_coverage(const Outliers& outliers, std::vector<Finding>& findings) {
   const auto is_speed = [](const MetricKind& kind) { return kind.role == MetricRole::speed; };
-  if (outliers.nodes.size() < 2 || std::ranges::none_of(outliers.kinds, is_speed)) return;
+  if (std::ranges::none_of(outliers.kinds, is_speed)) return;
   std::size_t too_few = 0;
   for (const PeerGroup& group : outliers.groups) {
     if (group.nodes.size() < fleet::min_nodes_to_pass) too_few += group.nodes.size();
@@ -74,6 +74,7 @@ void add_coverage(const Outliers& outliers, std::vector<Finding>& findings) {
                                   fmt::format("{} could not be held against others: it takes {} nodes of the same "
                                               "hardware to tell what is usual.",
                                               counted(too_few, "node"), fleet::min_nodes_to_pass)));
+  findings.back().action = "To clear a node that was slower than others, run it beside good ones.";
 }
 
 }  // namespace

@@ -40,6 +40,10 @@ std::size_t choose_order(const sdk::Job& job, int threads, std::optional<std::ui
 }
 
 void run(sdk::Job& job) {
+  if (job.find<std::string>("cpu_arch")) job.note("cpu_arch has no effect: OpenBLAS detects the CPU");
+  for (const char* name : {"blockSize", "blocks"}) {
+    if (job.find<std::int64_t>(name)) job.note(fmt::format("{} has no effect: OpenBLAS picks its block size", name));
+  }
   const host::Topology topology;
   std::vector<host::Cpu> cores = host::spread(topology.cpus(), machine::usable_cpus());
   const int wanted = choose_threads(job, topology, cores.size());
