@@ -80,6 +80,8 @@ def test_a_killed_run_is_read_from_its_events(gpuvet):
         done = gpuvet("result", *command)
         assert done.returncode in (1, 3) and "the run was killed" in done.stdout + done.stderr, command
     assert result(gpuvet, "summary", "-d", "run", "-r", "rules.yaml")[1]["nodes"] == 8
+    status, verdict, _ = result(gpuvet, "outliers", "run")
+    assert (status, ("n2", "interrupted") in faults(verdict)) == (3, True), verdict
 
 
 def test_outliers_holds_neither_a_pairs_figures_nor_its_failure_against_a_node(gpuvet):

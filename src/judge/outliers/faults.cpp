@@ -35,6 +35,7 @@ enum class Fault {
   lacking,
   blank,
   implausible,
+  interrupted,
   cut_short,
   partly_run,
   left_out
@@ -50,7 +51,7 @@ struct Wording {
 };
 
 /// By Fault, the gravest first.
-constexpr std::array<Wording, 11> wordings{{
+constexpr std::array<Wording, 12> wordings{{
     {Status::fail, "failed-test", "{0} failed {1}: {2} is {3:g}.", "It gave wrong answers, or the test broke off.",
      "Take the node out of service, and read the job's output.log."},
     {Status::fail, "failed-benchmark", "{0} failed {1}, with return code {3:g}.", "",
@@ -68,6 +69,8 @@ constexpr std::array<Wording, 11> wordings{{
      "It is NaN or null wherever it is given.", "Read the job's output.log on the node, and run it again."},
     {Status::error, "no-measurement", "{0} has a figure in {1} that nothing can reach: {2} is {3:g}.",
      "Its clock or its count of the work is wrong.", "Run it again."},
+    {Status::error, "interrupted", "{0} had not finished {1} when the run was stopped.", "",
+     "Resume the run, or run it again."},
     {Status::warn, "cut-short", "{0} did not finish {1}, with return code {3:g}.",
      "Either check's budget ran out or the job hung; only the run's verdict.json says which.",
      "Give the run folder, not just its summary."},
@@ -144,7 +147,8 @@ class FaultFinder {
   /// Check passes a GPU whose further tests had no time or no library.
   Fault fault_of_code(std::size_t i, std::size_t key, std::size_t metric, double code) const {
     const bool is_second = nodes_[i].is_check && !table_.kinds()[metric].first_key.empty();
-    if (!is_optional(i, key) && !is_second) return Fault::failed;
+    if (!is_optional(i, key) && !is_second)
+      return code == return_code::interrupted ? Fault::interrupted : Fault::failed;
     if (code == return_code::timeout || code == return_code::interrupted) {
       return table_.details(group_[i]).verdict.empty() ? Fault::cut_short : Fault::left_out;
     }
