@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import tempfile
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ._program import Error, InputError, call
-from ._results import Results, read_metrics, read_verdict
+from ._results import Results, place_of, read_metrics, read_verdict, was_strict
 
 if TYPE_CHECKING:
     PathText = str | os.PathLike[str]
@@ -76,6 +77,9 @@ def get_sys_cards(
     if code != 0 or any(device["ratio"] is None for device in document["devices"]):
         problems = [finding["message"] for finding in document["findings"] if finding["status"] in ("fail", "error")]
         raise Error(f"not every GPU has a weight. {' '.join(problems)}", code)
+    for finding in document["findings"]:
+        if finding["status"] == "warn":
+            warnings.warn(finding["message"], RuntimeWarning, stacklevel=2)
     cards = [(str(device["name"]), round(float(device["ratio"]), 2)) for device in document["devices"]]
     return [ratio for _, ratio in cards], cards
 
@@ -105,9 +109,10 @@ def _run(words: list[str], output_dir: PathText | None, options: Sequence[str]) 
     def run_into(folder: Path, *, is_kept: bool) -> Results:
         document, code, messages = call([*words, *_option("output-dir", folder), *_words("options", options)])
         verdict, findings = read_verdict(document, "what gpuvet printed with these options")
-        return Results(verdict, findings, read_metrics(folder), folder if is_kept else None, code, messages)
+        kept = folder if is_kept else None
+        return Results(verdict, findings, read_metrics(folder), kept, code, messages, was_strict(folder))
 
     if output_dir is not None:
-        return run_into(Path(output_dir).absolute(), is_kept=True)
+        return run_into(place_of("output_dir", output_dir).absolute(), is_kept=True)
     with tempfile.TemporaryDirectory(prefix="gpuvet-") as folder:
         return run_into(Path(folder), is_kept=False)

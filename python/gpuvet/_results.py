@@ -51,10 +51,12 @@ class Results:
     """None for loaded results."""
     messages: str = field(default="", repr=False)
     """The program's progress and warnings."""
+    strict: bool = field(default=False, repr=False)
+    """Whether it is a check that was to take a warning for a failure."""
 
     @property
     def passed(self) -> bool:
-        return self.verdict in ("pass", "warn") and not self.exit_code
+        return (self.verdict == "pass" or (self.verdict == "warn" and not self.strict)) and not self.exit_code
 
     def __bool__(self) -> bool:
         return self.passed
@@ -62,7 +64,7 @@ class Results:
 
 def load(path: str | os.PathLike[str]) -> Results:
     """Reads a run folder or a results-summary.jsonl, of gpuvet or SuperBench. It runs nothing, and judges nothing."""
-    place = Path(path)
+    place = place_of("the path", path)
     if not place.is_dir():
         if not (metrics := _read_summary(place)):
             raise InputError(f"{place} is empty")
@@ -75,7 +77,19 @@ def load(path: str | os.PathLike[str]) -> Results:
     # A run that was killed has no verdict, and one that is being resumed still has its old one.
     if record is not None and record.get("state") != "complete" and verdict != "fail":
         verdict = "incomplete"
-    return Results(verdict, findings, metrics, place)
+    return Results(verdict, findings, metrics, place, strict=was_strict(place))
+
+
+def place_of(name: str, path: str | os.PathLike[str]) -> Path:
+    # Path would take it for the working folder.
+    if not os.fspath(path):
+        raise InputError(f"{name} is empty")
+    return Path(path)
+
+
+def was_strict(folder: Path) -> bool:
+    options = (_read_document(folder / "run.json") or {}).get("options")
+    return isinstance(options, dict) and options.get("strict") is True
 
 
 def read_verdict(document: dict[str, Any], source: str) -> tuple[str, list[Finding]]:

@@ -56,6 +56,7 @@ const machine::Inventory& survey(Session& session, const judge::CheckSetup& setu
 RunSetup recorded_setup(const CheckOptions& options, const judge::CheckSetup& setup) {
   Json recorded = to_json(setup);
   recorded["health"] = to_json(health_policy(options.health));
+  if (options.verdict.strict) recorded["strict"] = true;
   return {.command = "check", .options = recorded, .output_dir = options.output_dir};
 }
 

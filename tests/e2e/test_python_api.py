@@ -65,7 +65,9 @@ def test_a_warning_passes_unless_strict(api, use, gpuvet, build_dir):
     simulation.machine.remove_driver()
     simulation.machine.gpus.clear()
     use(simulation.environment())
-    assert [bool(api.check(budget="5m", strict=strict)) for strict in (False, True)] == [True, False]
+    for strict in (False, True):
+        results = [api.check(budget="5m", strict=strict, output_dir="out"), api.load("out")]
+        assert [(one.verdict, bool(one)) for one in results] == [("warn", not strict)] * 2
 
 
 def test_parameters_arrive_typed_and_as_text(api, use):
@@ -102,6 +104,8 @@ def test_a_suite_runs_on_a_fleet_with_overrides(api, use, gpuvet):
         (lambda api: api.check(budget="soon"), "--budget"),
         (lambda api: api.check(hosts=[]), "host"),
         (lambda api: api.check(options="--strict"), "list of words"),
+        (lambda api: api.run_benchmark("act", output_dir=""), "output_dir is empty"),
+        (lambda api: api.load(""), "path is empty"),
         (lambda api: api.load("absent"), "No such file"),
         (lambda api: api.load(os.devnull), "is empty"),
         (lambda api: api.load("."), "not a run folder"),
@@ -162,6 +166,14 @@ def test_get_sys_cards_gives_gpurelperfs_value_every_time(api, use, scales):
     ratios = [1.71, 1.5, 1.0]
     for _ in range(2):
         assert api.get_sys_cards(scores="scores.json") == (ratios, list(zip(CARDS, ratios, strict=True)))
+
+
+def test_get_sys_cards_warns_if_the_order_may_not_be_cudas(api, use, scales):
+    Path("scores.json").write_text(json.dumps({"devices": [{"name": n, "score": s} for n, s in CARDS.items()]}))
+    scales.machine.libraries.remove("cuda")
+    use(scales.environment())
+    with pytest.warns(RuntimeWarning, match="need not be CUDA's"):
+        api.get_sys_cards(scores="scores.json")
 
 
 def test_get_sys_cards_measures_the_visible_gpus_in_cudas_order(api, use, scales):
