@@ -7,6 +7,7 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
+#include "base/json_integer.hpp"
 #include "base/temporary_folder.hpp"
 #include "base/text.hpp"
 #include "cli/check_steps.hpp"
@@ -92,7 +93,7 @@ class Agent {
       check(given.at("options"));
     } else if (what == order::meet) {
       const auto meeting =
-          launch::new_meeting(given.at("address").get<std::string>(), given.at("ranks").get<std::vector<int>>());
+          launch::new_meeting(given.at("address").get<std::string>(), integers_named<int>("ranks", given.at("ranks")));
       link_.say({{"say", news::meeting}, {"meeting", fleet::to_json(meeting)}});
     } else if (what == order::run) {
       run(given);
@@ -111,7 +112,7 @@ class Agent {
     link_.set_timeouts(Seconds(given.at("timeout").get<double>()), Seconds(given.at("patience").get<double>()));
     link_.vouch_for(limit);
     name_ = given.at("name").get<std::string>();
-    seed_ = given.at("seed").get<std::uint64_t>();
+    seed_ = integer_at<std::uint64_t>(given, "seed");
     workers_ = launch::discover_workers(given.at("worker_path").get<std::string>());
     for (const std::string& warning : workers_.warnings) warn(warning);
 

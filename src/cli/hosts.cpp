@@ -7,6 +7,7 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
+#include "base/json_integer.hpp"
 #include "base/shell_words.hpp"
 #include "base/text.hpp"
 #include "cli/health_options.hpp"
@@ -183,7 +184,7 @@ Host host_from_json(const Json& object) {
   return {.name = object.at("name").get<std::string>(),
           .address = object.at("address").get<std::string>(),
           .user = object.at("user").get<std::string>(),
-          .port = optional_field<int>(object, "port"),
+          .port = optional_integer<int>(object, "port"),
           .private_key = object.at("private_key").get<std::string>(),
           .ssh_arguments = object.at("ssh_arguments").get<std::vector<std::string>>(),
           .becomes_root = object.at("become").get<bool>(),
@@ -193,7 +194,7 @@ Host host_from_json(const Json& object) {
 Reach reach_from_json(const Json& object) {
   Reach reach{.access = {.ssh_config = object.at("ssh_config").get<std::string>(),
                          .deploy_folder = object.at("deploy_dir").get<std::string>(),
-                         .fan_out = std::max<std::size_t>(object.at("fan_out").get<std::size_t>(), 1),
+                         .fan_out = std::max<std::size_t>(integer_at<std::size_t>(object, "fan_out"), 1),
                          .timeout = Seconds(object.at("timeout").get<double>())},
               .is_by_slurm = object.at("slurm").get<bool>(),
               .slurm_options = object.at("slurm_options").get<std::vector<std::string>>(),

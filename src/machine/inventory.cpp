@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/json_integer.hpp"
 #include "base/text.hpp"
 
 namespace gpuvet::machine {
@@ -52,7 +53,9 @@ Json link_json(const PcieLink& link) {
 
 PcieLink link_from(const Json& gpu, const char* key) {
   const Json link = gpu.value(key, Json::object());
-  return {.generation = optional_field<int>(link, "generation"), .width = optional_field<int>(link, "width")};
+  // The judge adds to these, so they must stay far from an int's ends.
+  return {.generation = optional_integer<std::int16_t>(link, "generation"),
+          .width = optional_integer<std::int16_t>(link, "width")};
 }
 
 Json gpu_json(const Gpu& gpu) {
@@ -90,14 +93,14 @@ Gpu gpu_from(const Json& object) {
           .name = field_or<std::string>(object, "name"),
           .serial = field_or<std::string>(object, "serial"),
           .pci_address = field_or<std::string>(object, "pci_address"),
-          .index = optional_field<int>(object, "index"),
-          .compute_capability = optional_field<int>(object, "compute_capability"),
-          .sm_count = optional_field<int>(object, "sm_count"),
+          .index = optional_integer<int>(object, "index"),
+          .compute_capability = optional_integer<int>(object, "compute_capability"),
+          .sm_count = optional_integer<int>(object, "sm_count"),
           .max_sm_clock_mhz = optional_field<double>(object, "max_sm_clock_mhz"),
           .max_memory_clock_mhz = optional_field<double>(object, "max_memory_clock_mhz"),
-          .memory_bus_bits = optional_field<int>(object, "memory_bus_bits"),
-          .memory_bytes = optional_field<std::uint64_t>(object, "memory_bytes"),
-          .used_memory_bytes = optional_field<std::uint64_t>(object, "used_memory_bytes"),
+          .memory_bus_bits = optional_integer<int>(object, "memory_bus_bits"),
+          .memory_bytes = optional_integer<std::uint64_t>(object, "memory_bytes"),
+          .used_memory_bytes = optional_integer<std::uint64_t>(object, "used_memory_bytes"),
           .ecc_enabled = optional_field<bool>(object, "ecc_enabled"),
           .power_limit_w = optional_field<double>(object, "power_limit_w"),
           .default_power_limit_w = optional_field<double>(object, "default_power_limit_w"),
@@ -106,7 +109,7 @@ Gpu gpu_from(const Json& object) {
           .card_link = link_from(object, "card_link"),
           .slot_link = link_from(object, "slot_link"),
           .upstream_link = link_from(object, "upstream_link"),
-          .numa_node = optional_field<int>(object, "numa_node"),
+          .numa_node = optional_integer<int>(object, "numa_node"),
           .vbios = field_or<std::string>(object, "vbios"),
           .architecture = field_or<std::string>(object, "architecture")};
 }
@@ -139,14 +142,14 @@ Json adapter_json(const Adapter& adapter) {
 
 Adapter adapter_from(const Json& object) {
   return {.name = object.at("name").get<std::string>(),
-          .port = field_or(object, "port", 1),
+          .port = optional_integer<int>(object, "port").value_or(1),
           .is_infiniband = field_or(object, "is_infiniband", true),
           .model = field_or<std::string>(object, "model"),
           .rate_gbit = optional_field<double>(object, "rate_gbit"),
           .pci_address = field_or<std::string>(object, "pci_address"),
           .link = link_from(object, "link"),
           .card_link = link_from(object, "card_link"),
-          .numa_node = optional_field<int>(object, "numa_node")};
+          .numa_node = optional_integer<int>(object, "numa_node")};
 }
 
 Json host_json(const Host& host) {
@@ -159,8 +162,8 @@ Json host_json(const Host& host) {
 
 Host host_from(const Json& object) {
   return {.cpu_model = field_or<std::string>(object, "cpu_model"),
-          .usable_cpus = field_or(object, "usable_cpus", 1),
-          .usable_memory_bytes = optional_field<std::uint64_t>(object, "usable_memory_bytes"),
+          .usable_cpus = optional_integer<int>(object, "usable_cpus").value_or(1),
+          .usable_memory_bytes = optional_integer<std::uint64_t>(object, "usable_memory_bytes"),
           .is_virtual = field_or(object, "is_virtual", false),
           .kernel = field_or<std::string>(object, "kernel")};
 }
@@ -182,7 +185,7 @@ Driver driver_from(const Json& object) {
   const bool names_library = cuda_problem.find("libcuda.so") != std::string::npos;
   return {.installed = field_or(object, "installed", false),
           .version = field_or<std::string>(object, "version"),
-          .cuda_version = optional_field<int>(object, "cuda_version"),
+          .cuda_version = optional_integer<int>(object, "cuda_version"),
           .nvml_problem = field_or<std::string>(object, "nvml_problem"),
           .cuda_problem = cuda_problem,
           .lacks_cuda_library = field_or(object, "lacks_cuda_library", names_library),
