@@ -30,11 +30,6 @@ constexpr double bytes_a_metric = 1000;
 /// that is mostly gaps is refused before it takes the memory.
 constexpr std::size_t gap_rows_a_value = 8;
 
-/// By a quarter, since columns all grow at once, and to double them would take twice the table's memory.
-void make_room(std::vector<double>& values, std::size_t size) {
-  if (size > values.capacity()) values.reserve(size + (size / 4));
-}
-
 std::string damage_of(std::string_view json, simdjson::error_code error) {
   if (error == simdjson::DEPTH_ERROR) {
     return fmt::format("its values are nested more than {} deep", simdjson::DEFAULT_MAX_DEPTH);
@@ -128,6 +123,13 @@ class FleetBuilder::Table {
   }
 
  private:
+  /// Columns all grow at once, so to double those of a large table would take twice its memory.
+  void make_room(std::vector<double>& values, std::size_t size) const {
+    constexpr std::size_t cells_of_small_table = 2'000'000;
+    if (size <= values.capacity()) return;
+    values.reserve(size + (size * fleet.metrics.size() < cells_of_small_table ? size : size / 4));
+  }
+
   void fill(std::size_t column, std::size_t rows) {
     std::vector<double>& values = fleet.metrics[column].values;
     make_room(values, rows);
