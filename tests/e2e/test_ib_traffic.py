@@ -81,7 +81,8 @@ def test_auto_uses_every_adapter_from_one_rank_and_misses_one_that_a_node_lacks(
 def test_a_failed_pair_is_negative_and_fails_the_job_and_later_pairs_go_on(gpuvet, build_dir, fault, code, message):
     (gpuvet.folder / "pairs").write_bytes(b"\xef\xbb\xbf0,2;\r\n1,0\r\n")
     nodes = {"a": HEALTHY, "b": HEALTHY, "c": {"mlx5_0": fault}}
-    outcome = run_traffic(gpuvet, build_dir, nodes, config="pairs", timeout=2.5, stall_timeout=1)
+    # Neither the client's timeout nor the second that its server is then given is a stall.
+    outcome = run_traffic(gpuvet, build_dir, nodes, config="pairs", timeout=2.5, stall_timeout=0.8)
     assert outcome.exit_code == 3
     assert outcome.metrics == {"return_code": code, f"{STEM}_0_0:a_c:0": -1, f"{STEM}_1_0:b_a:0": 50}
     assert message in outcome.messages("problem")

@@ -115,9 +115,12 @@ int PerftestServer::port() {
   throw sdk::JobError(return_code::tool_failed, "perftest's server ended before a client had come");
 }
 
-std::string PerftestServer::finish(sdk::Job& job) {
+std::string PerftestServer::finish(sdk::Job& job, const std::function<void()>& while_waiting) {
   const auto deadline = after(server_grace);
-  wait_until(job, [&] { return !advance() || Clock::now() > deadline; });
+  wait_until(job, [&] {
+    while_waiting();
+    return !advance() || Clock::now() > deadline;
+  });
   const bool was_waiting = advance();
   const Outcome& outcome = tool_.finish();
   return was_waiting || outcome.timed_out ? "" : outcome.failure;

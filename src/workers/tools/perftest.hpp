@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -41,7 +42,7 @@ class PerftestServer {
   int port();
   bool advance() { return tool_.advance(); }
   /// For when its client has ended. Empty unless it has failed by itself.
-  std::string finish(sdk::Job& job);
+  std::string finish(sdk::Job& job, const std::function<void()>& while_waiting = [] {});
 
  private:
   /// Bound and not listening, so that no other rank is given the same port.

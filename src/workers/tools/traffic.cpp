@@ -82,7 +82,7 @@ class Part {
   Json end_servers() {
     Json said = Json::array();
     for (auto& [at, server] : servers_) {
-      if (const std::string failure = server.finish(job_); !failure.empty()) {
+      if (const std::string failure = server.finish(job_, [&] { peers_.progress(); }); !failure.empty()) {
         said.push_back({at, 0, return_code::tool_failed, on_this_node(failure)});
       }
       peers_.progress();
