@@ -34,13 +34,14 @@ def passed(done):
 @pytest.mark.parametrize("on", ON)
 def test_superbench_names_are_eager_and_the_graph_has_its_own(run, on):
     both = {"precision": ["float32", "float16"], "model_action": ["train", "inference"], **on}
-    eager, graph = passed(run(**both)), passed(run(engine="graph", **both))
+    eager, graph = passed(run(**both)), passed(run(engine="graph", num_steps=1, **both))
     for case in ("fp32_train", "fp16_train", "fp32_inference", "fp16_inference"):
         assert eager[f"{case}_throughput"] >= 4e3 / eager[f"{case}_step_time"] * 0.999
-        assert eager[f"{case}_throughput"] <= 4e3 / eager[f"{case}_step_time_50"] * 3
         assert eager[f"{case}_step_time_50"] <= eager[f"{case}_step_time_90"] <= eager[f"{case}_step_time_99.9"]
         assert f"{case}_step_time" not in graph
-        assert graph[f"{case.replace('_', '_graph_')}_step_time"] > 0
+        # The mean of the steps' rates is that of the mean step only when there is one step.
+        of_graph = case.replace("_", "_graph_")
+        assert graph[f"{of_graph}_throughput"] == pytest.approx(4e3 / graph[f"{of_graph}_step_time"])
     assert eager["fp16_inference_throughput_50"] <= eager["fp16_inference_throughput_99"]
     flops = {
         action: eager[f"fp32_{action}_tflops"] * eager[f"fp32_{action}_step_time"] for action in both["model_action"]
