@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/file_error.hpp"
 #include "base/names.hpp"
 #include "protocol/reading.hpp"
 
@@ -50,10 +51,10 @@ NodeRecord read_node_record(const fs::path& node_folder) {
   const fs::path path = node_folder / record_name;
   if (is_absent(path)) return {.absence = Absence{Absence::Kind::interrupted, "the run ended before it had answered"}};
   const auto document = parse_json(read_if_readable(path).value_or(""));
-  if (!document) throw InputError(path.string() + ": it cannot be read, or is not valid JSON");
+  if (!document) throw FileError(path, "it cannot be read, or is not valid JSON");
   return reading(path.string(), [&] {
     NodeRecord record{.options = document->at("options")};
-    if (!record.options.is_object()) throw InputError(path.string() + ": its options are no object");
+    if (!record.options.is_object()) throw FileError(path, "its options are no object");
     try {
       for (const Json& round : document->at("rounds")) record.rounds.push_back(round_from_json(round));
     } catch (const InputError& error) {

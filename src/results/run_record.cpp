@@ -7,6 +7,7 @@
 #include <random>
 
 #include "base/error.hpp"
+#include "base/file_error.hpp"
 #include "base/json_integer.hpp"
 #include "base/text.hpp"
 
@@ -109,13 +110,13 @@ RunRecord read_record(const fs::path& root) {
   const auto text = read_if_readable(path);
   if (!text) throw InputError(fmt::format("{} is not a run folder: it has no readable run.json", root.string()));
   const auto document = parse_json(*text);
-  if (!document) throw InputError(fmt::format("{}: it is not valid JSON", path.string()));
+  if (!document) throw FileError(path, "it is not valid JSON");
   try {
     return record_from_json(*document);
   } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
+    throw FileError(path, error.what());
   } catch (const Json::exception& error) {
-    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
+    throw FileError(path, error.what());
   }
 }
 

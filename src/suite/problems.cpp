@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/file_error.hpp"
 #include "base/lists.hpp"
 #include "base/text.hpp"
 
@@ -12,13 +13,15 @@ namespace {
 
 constexpr std::size_t max_warnings = 100;
 
-}  // namespace
-
-std::string located(std::string_view place, std::string_view message) {
-  return fmt::format("{}: {}", printable(place), printable(message, 600));
+FileError located_error(std::string_view place, std::string_view message) {
+  return {printable(place), printable(message, 600)};
 }
 
-void fail_at(std::string_view place, std::string_view message) { throw InputError(located(place, message)); }
+}  // namespace
+
+std::string located(std::string_view place, std::string_view message) { return located_error(place, message).what(); }
+
+void fail_at(std::string_view place, std::string_view message) { throw located_error(place, message); }
 
 void Problems::warn(std::string_view place, std::string_view message) { add_warning(located(place, message)); }
 
