@@ -76,7 +76,7 @@ Judged check(const Console& console, const CheckOptions& options) {
       setup, session.workers(), start, [&](Seconds limit) { session.read_health(limit); },
       [&](const Planner& planner, Clock::time_point deadline) { session.run(planner, deadline); });
   const judge::Verdict verdict = session.finish(
-      [&](const results::NodeResults& node) { return judge_check(setup, node, session.stopped_by().has_value()); });
+      [&](const results::ComparedResults& node) { return judge_check(setup, node, session.stopped_by().has_value()); });
 
   const bool colour = takes_colour(STDOUT_FILENO);
   return {

@@ -43,7 +43,7 @@ class SummaryFile {
 /// All of them, since those of an earlier conclusion may be of jobs that have been resumed.
 void write_node_files(const fs::path& root, const results::Run& run, const SummaryFile& summaries) {
   const fs::path folder = run.record.node_folder(root);
-  results::NodeResults node = results::with_disagreements(run.node);
+  results::ComparedResults node = results::with_disagreements(run.node);
   if (results::has_results(node)) {
     Json summary = results::merge_summary(node.jobs);
     const Json monitored = results::merge_monitor(folder, node.jobs);

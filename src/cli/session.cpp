@@ -14,6 +14,7 @@
 #include "cli/suite_monitor.hpp"
 #include "info/collect.hpp"
 #include "launch/survey.hpp"
+#include "report/page/run_page.hpp"
 #include "results/monitor_summary.hpp"
 #include "results/rerun.hpp"
 #include "results/sweep_record.hpp"
@@ -258,24 +259,28 @@ void Session::launch(const Round& round, std::optional<Clock::time_point> deadli
 }
 
 judge::Verdict Session::finish(const Judge& judge) {
-  judge::Verdict verdict = while_there_is_room(console_, *recorder_, *this, [&] {
-    write_results();
-    judge::Verdict reached = judge(run_.node);
-    close("verdict.json", to_json(reached), fmt::format("verdict: {}", to_string(reached.outcome())));
-    return reached;
+  return finish_with([&](page::Judgement& judged) { judged.verdict = judge(judged.node); }).verdict;
+}
+
+page::Judgement Session::finish_with(const std::function<void(page::Judgement&)>& judge) {
+  page::Judgement judged{results::with_disagreements(run_.node)};
+  while_there_is_room(console_, *recorder_, *this, [&] {
+    write_results(judged.node);
+    judge(judged);
+    close("verdict.json", to_json(judged.verdict), fmt::format("verdict: {}", to_string(judged.verdict.outcome())));
   });
-  write_page(verdict);
-  return verdict;
+  write_page(judged);
+  return judged;
 }
 
 judge::Drill Session::finish_drill(const judge::CheckSetup& setup) {
-  write_results();
+  write_results(results::with_disagreements(run_.node));
   judge::Drill drill = judge::judge_drill(setup, run_.node);
   close("drill.json", to_json(drill), fmt::format("drill: {}", to_string(drill.state())));
   return drill;
 }
 
-void Session::write_results() {
+void Session::write_results(const results::ComparedResults& compared) {
   recorder_->clear_display();
   stopped_by_ = interrupts_->signal();
   for (const results::JobResult& result : run_.node.jobs) {
@@ -284,7 +289,7 @@ void Session::write_results() {
       results::write_job_files(node_folder(), result.job, run_.node.jobs);
     }
   }
-  results::write_summaries(folder(), run_.record, run_.node);
+  results::write_summaries(folder(), run_.record, compared);
 }
 
 void Session::close(const std::string& file_name, const Json& conclusion, const std::string& last_message) {

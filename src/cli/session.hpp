@@ -18,6 +18,10 @@
 #include "results/load.hpp"
 #include "results/run_folder.hpp"
 
+namespace gpuvet::page {
+struct Judgement;
+}
+
 namespace gpuvet::cli {
 
 /// A signal came before there was anything to keep.
@@ -32,7 +36,7 @@ class Interrupted : public std::runtime_error {
 
 constexpr int signal_exit_code(int signal) { return 128 + signal; }
 
-using Judge = std::function<judge::Verdict(const results::NodeResults&)>;
+using Judge = std::function<judge::Verdict(const results::ComparedResults&)>;
 
 /// Hears a job's event before it is recorded, and may hold a problem against the job.
 using Witness = std::function<std::optional<Problem>(const PlannedJob&, const Event&)>;
@@ -92,6 +96,8 @@ class Session {
 
   /// Writes the derived files, verdict.json, the run's last state and report.html.
   judge::Verdict finish(const Judge& judge);
+  /// The same with a judge that has more to give the page than a verdict.
+  page::Judgement finish_with(const std::function<void(page::Judgement&)>& judge);
   /// The same for a drill, which has drill.json in place of a verdict.
   judge::Drill finish_drill(const judge::CheckSetup& setup);
 
@@ -105,9 +111,9 @@ class Session {
 
  private:
   fs::path node_folder() const { return run_.record.node_folder(folder()); }
-  void write_results();
+  void write_results(const results::ComparedResults& compared);
   /// It comes after the verdict is on disk, and only warns if it fails.
-  void write_page(const judge::Verdict& verdict) const;
+  void write_page(const page::Judgement& judged) const;
   void close(const std::string& file_name, const Json& conclusion, const std::string& last_message);
   void open_log(const std::string& first_message);
   void launch(const Round& round, std::optional<Clock::time_point> deadline, const Witness& witness = {});

@@ -8,10 +8,10 @@
 
 namespace gpuvet::cli {
 
-void Session::write_page(const judge::Verdict& verdict) const {
+void Session::write_page(const page::Judgement& judged) const {
   const fs::path file = folder() / results::page_file_name;
   try {
-    write_by_rename(file, page::document_of(page::run_page(run_, folder(), verdict)));
+    write_by_rename(file, page::document_of(page::run_page(run_, folder(), judged)));
   } catch (const std::exception& error) {
     console_.warn(fmt::format("the report was not written: {}; try again with: gpuvet result report {}", error.what(),
                               shell_quote(folder().string())));

@@ -90,7 +90,7 @@ int run_suite(const Console& console, Session& session, SuiteRun run, const Outp
 
 int conclude(const Console& console, Session& session) {
   const judge::Verdict verdict =
-      session.finish([&](const results::NodeResults& node) { return judge::judge_suite(session.record(), node); });
+      session.finish([&](const results::ComparedResults& node) { return judge::judge_suite(session.record(), node); });
   std::string text;
   if (console.json) {
     judge::JobNotes notes;

@@ -15,7 +15,6 @@
 #include "judge/presence.hpp"
 #include "judge/subject.hpp"
 #include "protocol/return_code.hpp"
-#include "results/agreement.hpp"
 
 namespace gpuvet::judge {
 namespace {
@@ -105,7 +104,8 @@ Finding cut_short(const machine::Inventory& inventory) {
 }
 
 /// So that neither the order of the results nor that of CUDA_VISIBLE_DEVICES shows in the verdict.
-results::NodeResults in_fixed_order(results::NodeResults node) {
+results::NodeResults in_fixed_order(const results::NodeResults& given) {
+  results::NodeResults node = given;
   // A GPU that NVML has not numbered is named by its place, so it keeps that.
   std::ranges::stable_sort(node.inventory.gpus, {},
                            [](const machine::Gpu& gpu) { return std::tuple(gpu.index, gpu.index ? gpu.uuid : ""); });
@@ -159,8 +159,8 @@ std::vector<Finding> judge_test(const CheckSetup& setup, const CheckTest& test, 
   return findings;
 }
 
-Verdict judge_check(const CheckSetup& setup, const results::NodeResults& node, bool interrupted) {
-  const results::NodeResults ordered = results::with_disagreements(in_fixed_order(node));
+Verdict judge_check(const CheckSetup& setup, const results::ComparedResults& node, bool interrupted) {
+  const results::NodeResults ordered = in_fixed_order(node);
   Verdict verdict{.findings = presence_findings(ordered.inventory, setup.expect_gpus)};
   for (const auto& test : check_tests()) append(verdict.findings, judge_test(setup, test, ordered, interrupted));
   if (interrupted && std::ranges::count(verdict.findings, "interrupted", &Finding::code) == 0) {

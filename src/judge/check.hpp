@@ -9,7 +9,7 @@
 #include "judge/check_tests.hpp"
 #include "judge/verdict.hpp"
 #include "protocol/catalogue.hpp"
-#include "results/job_result.hpp"
+#include "results/agreement.hpp"
 
 namespace gpuvet::judge {
 
@@ -39,6 +39,6 @@ std::vector<Finding> judge_test(const CheckSetup& setup, const CheckTest& test, 
 
 /// `interrupted` is whether a signal ended the run, as run.json's state says. One that comes between two jobs leaves no
 /// trace in their results.
-Verdict judge_check(const CheckSetup& setup, const results::NodeResults& node, bool interrupted = false);
+Verdict judge_check(const CheckSetup& setup, const results::ComparedResults& node, bool interrupted = false);
 
 }  // namespace gpuvet::judge

@@ -10,7 +10,6 @@
 #include "judge/presence.hpp"
 #include "judge/subject.hpp"
 #include "protocol/return_code.hpp"
-#include "results/agreement.hpp"
 
 namespace gpuvet::judge {
 namespace {
@@ -150,7 +149,7 @@ std::vector<Finding> job_faults(const machine::Inventory& inventory, const JobRe
   return findings;
 }
 
-Verdict judge_run(const results::NodeResults& node) {
+Verdict judge_run(const results::ComparedResults& node) {
   Verdict verdict;
   if (auto stalled = unfinished_survey(node.inventory)) verdict.findings.push_back(std::move(*stalled));
   if (std::ranges::any_of(node.jobs, [](const JobResult& result) { return result.job.cpu_fallback; })) {
@@ -159,8 +158,7 @@ Verdict judge_run(const results::NodeResults& node) {
     finding.message = "There is no GPU and no GPU driver, so benchmarks meant for a GPU ran on the CPU.";
     finding.action = "If that is what you want, say so with the parameter no_gpu.";
   }
-  const results::NodeResults compared = results::with_disagreements(node);
-  for (const auto& result : compared.jobs) {
+  for (const auto& result : node.jobs) {
     auto findings = job_faults(node.inventory, result);
     if (findings.empty()) {
       Finding& ran = findings.emplace_back(

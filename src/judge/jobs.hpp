@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "judge/verdict.hpp"
-#include "results/job_result.hpp"
+#include "results/agreement.hpp"
 
 namespace gpuvet::judge {
 
@@ -14,6 +14,6 @@ std::vector<Finding> job_faults(const machine::Inventory& inventory, const resul
 /// The verdict of `run`, `exec` and `benchmark run`: whether each job ran and gave right answers, with a warning for
 /// heat and the power brake. Speeds are not judged, since a suite's sizes need not be ones at which a limit can be
 /// reached.
-Verdict judge_run(const results::NodeResults& node);
+Verdict judge_run(const results::ComparedResults& node);
 
 }  // namespace gpuvet::judge

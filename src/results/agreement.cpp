@@ -73,12 +73,13 @@ void vote(Question question, std::map<std::string, Mismatch>& blamed) {
   }
 }
 
-void blame(NodeResults& node, const std::string& key, const Mismatch& mismatch) {
+void blame(ComparedResults& node, const std::string& key, const Mismatch& mismatch) {
   const auto result = std::ranges::find_if(node.jobs, [&](const JobResult& one) {
     return one.job.key == key && std::ranges::any_of(one.answers, [&](const Answer& answer) {
              return device_of(one, answer.device) == mismatch.device;
            });
   });
+  node.blamed_jobs.insert(static_cast<std::size_t>(result - node.jobs.begin()));
   result->mismatches.push_back(mismatch);
   for (Figure& figure : result->figures) {
     if (figure.metric.ends_with("_pass") && device_of(*result, figure.device) == mismatch.device) figure.value = 0;
@@ -87,7 +88,8 @@ void blame(NodeResults& node, const std::string& key, const Mismatch& mismatch) 
 
 }  // namespace
 
-NodeResults with_disagreements(NodeResults node) {
+ComparedResults with_disagreements(NodeResults uncompared) {
+  ComparedResults node{std::move(uncompared)};
   for (auto& [electorate, by_name] : gather(node)) {
     std::vector<Question> questions;
     questions.reserve(by_name.size());

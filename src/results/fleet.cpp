@@ -117,7 +117,7 @@ class FleetReader {
     for (std::size_t place = 0; place < record.nodes.size(); ++place) {
       const std::string& name = record.nodes[place];
       try {
-        const NodeResults node = with_disagreements(load_node(root, record, place).run.node);
+        const ComparedResults node = with_disagreements(load_node(root, record, place).run.node);
         if (!has_results(node)) continue;
         builder_.add(dump_json(merge_summary(node.jobs)),
                      {name, root.string(), root, node_folder(root, record, place)});

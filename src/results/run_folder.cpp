@@ -16,7 +16,6 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "results/agreement.hpp"
 #include "results/monitor_summary.hpp"
 #include "results/superbench.hpp"
 #include "results/sweep_record.hpp"
@@ -184,13 +183,11 @@ void write_job_files(const fs::path& node_folder, const PlannedJob& job, const s
   if (logs_raw_data(job)) write_by_rename(folder / "rawdata.log", raw_data);
 }
 
-void write_summaries(const fs::path& root, const RunRecord& record, const NodeResults& node) {
-  const NodeResults compared = with_disagreements(node);
-  for (std::size_t i = 0; i < node.jobs.size(); ++i) {
-    if (compared.jobs[i].mismatches.size() == node.jobs[i].mismatches.size()) continue;
-    write_job_files(record.node_folder(root), compared.jobs[i].job, compared.jobs);
+void write_summaries(const fs::path& root, const RunRecord& record, const ComparedResults& node) {
+  for (const std::size_t place : node.blamed_jobs) {
+    write_job_files(record.node_folder(root), node.jobs[place].job, node.jobs);
   }
-  Json summary = merge_summary(compared.jobs);
+  Json summary = merge_summary(node.jobs);
   const Json monitored = merge_monitor(record.node_folder(root), node.jobs);
   for (const auto& item : monitored.items()) summary.emplace(item.key(), Json(item.value()));
   write_by_rename(record.node_folder(root) / "results-summary.json", dump_json(summary, 2) + '\n');

@@ -5,7 +5,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/files.hpp"
-#include "results/job_result.hpp"
+#include "results/agreement.hpp"
 #include "results/run_record.hpp"
 
 namespace gpuvet::results {
@@ -55,6 +55,6 @@ void set_attempt_aside(const fs::path& node_folder, const PlannedJob& job);
 void write_job_files(const fs::path& node_folder, const PlannedJob& job, const std::vector<JobResult>& jobs);
 
 /// results-summary.json and results-summary.jsonl.
-void write_summaries(const fs::path& root, const RunRecord& record, const NodeResults& node);
+void write_summaries(const fs::path& root, const RunRecord& record, const ComparedResults& node);
 
 }  // namespace gpuvet::results

@@ -67,6 +67,8 @@ def test_a_gpu_whose_sms_all_make_the_same_error_is_outvoted(gpuvet, build_dir, 
     assert not checked.findings(code="verified", device=simulation.uuid(odd))
     summary = json.loads((checked.folder / "results-summary.jsonl").read_text())
     assert [summary[f"gpu-exact/return_code:{gpu}"] for gpu in range(3)] == [3 * (gpu == odd) for gpu in range(3)]
+    files = sorted(checked.folder.glob("nodes/*/benchmarks/gpu-exact/rank*/results.json"))
+    assert [json.loads(file.read_text())[0]["return_code"] for file in files] == [3 * (gpu == odd) for gpu in range(3)]
 
 
 def test_of_two_that_disagree_neither_passes_and_each_names_the_other(gpuvet, build_dir):

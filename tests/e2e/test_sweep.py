@@ -23,6 +23,15 @@ def test_a_target_alone_ends_in_a_confirmed_recommendation_that_fills_the_gpu(sw
     assert sweep.mig.calls() == []
 
 
+def test_the_page_of_a_sweep_is_the_one_that_its_folder_gives_again(sweep):
+    document = sweep.document(f"--partition 2g --slo p99=20ms {BRIEF}")
+
+    assert sweep.gpuvet("result", "report", "out", "--output-dir", "again").returncode == 0
+    page = (sweep.folder / "out/report.html").read_text()
+    assert document["recommendations"][0]["choice"]["layout"] in page
+    assert page == (sweep.folder / "again/report.html").read_text()
+
+
 def test_sm_tenants_share_one_process_with_a_profiles_sms_and_memory(sweep):
     sweep.document(f"--partition 2g --tenants max {BRIEF}")
 

@@ -55,7 +55,7 @@ bool follows_from_absence(const Finding& finding) {
 void add_from_teams(const results::NodeResults& joined, std::vector<Finding>& findings) {
   std::set<std::pair<std::string, std::string>> told;
   for (const Finding& finding : findings) told.emplace(finding.code, finding.device);
-  for (Finding& finding : judge_run(joined).findings) {
+  for (Finding& finding : judge_run(results::with_disagreements(joined)).findings) {
     const bool is_own = finding.status == Status::warn || finding.code == "gpus-disagree";
     if (is_own && told.emplace(finding.code, finding.device).second) findings.push_back(std::move(finding));
   }
@@ -82,9 +82,10 @@ std::vector<Finding> judge_node(const results::NodeRun& node) {
   const bool was_cut_short = node.absence || record.state != results::RunState::complete;
   std::vector<Finding> findings;
   if (node.was_surveyed) {
+    const results::ComparedResults compared = results::with_disagreements(std::move(own));
     findings = record.command == "check"
-                   ? judge_check(check_setup_from_json(record.options), own, was_cut_short).findings
-                   : judge_run(own).findings;
+                   ? judge_check(check_setup_from_json(record.options), compared, was_cut_short).findings
+                   : judge_run(compared).findings;
     add_from_teams(joined, findings);
     if (record.command != "check") add_gaps(findings, record, all);
   }

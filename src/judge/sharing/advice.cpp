@@ -101,7 +101,7 @@ void add_too_large(Advice& advice) {
 
 }  // namespace
 
-Advice advise(const results::SweepRecord& record, const results::NodeResults& node, bool was_cut_short) {
+Advice advise(const results::SweepRecord& record, const results::ComparedResults& node, bool was_cut_short) {
   Advice advice{.record = record, .measured = read_measurements(record, node), .verdict = judge::judge_run(node)};
   for (const Case& subject : advice.measured.cases()) {
     const Recommendation& one = advice.recommendations.emplace_back(

@@ -38,7 +38,7 @@ struct Advice {
   judge::Verdict verdict = {};
 };
 
-Advice advise(const results::SweepRecord& record, const results::NodeResults& node, bool was_cut_short = false);
+Advice advise(const results::SweepRecord& record, const results::ComparedResults& node, bool was_cut_short = false);
 
 /// Whether it is the first run of a recommended point.
 bool is_recommended(const Advice& advice, const Measurement& one);

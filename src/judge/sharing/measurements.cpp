@@ -8,7 +8,6 @@
 #include <tuple>
 
 #include "judge/sharing/layouts.hpp"
-#include "results/agreement.hpp"
 
 namespace gpuvet::sharing {
 namespace {
@@ -117,10 +116,9 @@ std::vector<Case> Measurements::cases() const {
   return found;
 }
 
-Measurements read_measurements(const results::SweepRecord& record, const results::NodeResults& node) {
-  const results::NodeResults compared = results::with_disagreements(node);
+Measurements read_measurements(const results::SweepRecord& record, const results::ComparedResults& node) {
   std::map<std::string, std::vector<const JobResult*>> ranks_of;
-  for (const JobResult& result : compared.jobs) ranks_of[result.job.key].push_back(&result);
+  for (const JobResult& result : node.jobs) ranks_of[result.job.key].push_back(&result);
 
   Measurements all;
   std::set<std::string> told;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "protocol/sharing_metrics.hpp"
-#include "results/job_result.hpp"
+#include "results/agreement.hpp"
 #include "results/sweep_record.hpp"
 
 namespace gpuvet::sharing {
@@ -79,7 +79,7 @@ struct Measurements {
   std::vector<Case> cases() const;
 };
 
-Measurements read_measurements(const results::SweepRecord& record, const results::NodeResults& node);
+Measurements read_measurements(const results::SweepRecord& record, const results::ComparedResults& node);
 
 /// Whether it is a confirmation in the layout of the job that it confirms.
 bool repeats_its_job(const results::SweepRecord& record, const SweepJob& job);

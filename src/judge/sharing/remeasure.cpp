@@ -111,7 +111,7 @@ std::optional<Remeasurement> next_for(const Ranking& ranking, const Measurements
 
 std::vector<Remeasurement> to_measure_again(const results::SweepRecord& record, const results::NodeResults& node) {
   if (!record.target) return {};
-  const Measurements measured = read_measurements(record, node);
+  const Measurements measured = read_measurements(record, results::with_disagreements(node));
   std::vector<Remeasurement> wanted;
   for (const Case& subject : measured.cases()) {
     if (auto next = next_for(rank_layouts(subject, measured, record, node), measured, record, node)) {

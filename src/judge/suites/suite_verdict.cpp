@@ -75,7 +75,7 @@ void add_omissions(std::vector<Finding>& findings, const results::RunRecord& rec
   }
 }
 
-Verdict judge_suite(const results::RunRecord& record, const results::NodeResults& node) {
+Verdict judge_suite(const results::RunRecord& record, const results::ComparedResults& node) {
   Verdict verdict = judge_run(node);
   add_gaps(verdict.findings, record, node);
   add_omissions(verdict.findings, record);

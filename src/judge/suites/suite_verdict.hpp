@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "judge/verdict.hpp"
-#include "results/job_result.hpp"
+#include "results/agreement.hpp"
 #include "results/run_record.hpp"
 
 // What a run of a suite does not show, though each of its jobs may have gone well. All of these throw InputError.
@@ -16,6 +16,6 @@ void add_gaps(std::vector<Finding>& findings, const results::RunRecord& record, 
 void add_omissions(std::vector<Finding>& findings, const results::RunRecord& record);
 
 /// judge_run with both, for a run on one machine.
-Verdict judge_suite(const results::RunRecord& record, const results::NodeResults& node);
+Verdict judge_suite(const results::RunRecord& record, const results::ComparedResults& node);
 
 }  // namespace gpuvet::judge

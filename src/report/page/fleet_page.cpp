@@ -107,7 +107,7 @@ Page share_of_fleet_page(const results::NodeRun& node, const fs::path& root, con
   std::erase_if(verdict.findings, [](const judge::Finding& one) { return one.status >= Status::warn; });
   const auto [first, last] = faults.equal_range(node.run.record.node);
   std::transform(first, last, std::back_inserter(verdict.findings), [](const auto& one) { return *one.second; });
-  return run_page(node.run, root, verdict, false);
+  return run_page(node.run, root, {results::with_disagreements(node.run.node), std::move(verdict)}, false);
 }
 
 /// All that its own run's page has; of another tool's results, what the names and the monitor give.
@@ -118,7 +118,7 @@ Page node_page(const JudgedFleet& judged, std::size_t place, results::RunReader&
     if (!judged.details[place].command.empty()) {
       const results::NodeRun own = runs.load(node);
       if (runs.record_of(node).is_fleet()) return share_of_fleet_page(own, node.run, faults);
-      if (own.run.record.node == node.name) return run_page(own.run, node.run, verdict_of(own.run, node.run));
+      if (own.run.record.node == node.name) return run_page(own.run, node.run, judgement_of(own.run, node.run));
     }
   } catch (const InputError& error) {
     page.sections.push_back({"Its own run", "", html("<p><b>Not read</b> {}</p>", error.what())});

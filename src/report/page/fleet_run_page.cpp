@@ -33,7 +33,8 @@ Page fleet_run_page(const results::RunRecord& record, const fs::path& root, judg
                     bool all_time_lines) {
   const auto scores = score::table_of_run(record, root);
   if (record.nodes.size() == 1 && !fleet.nodes.details.front().command.empty()) {
-    Page page = run_page(results::load_node(root, record, 0).run, root, fleet.verdict);
+    const results::Run run = results::load_node(root, record, 0).run;
+    Page page = run_page(run, root, {results::with_disagreements(run.node), fleet.verdict});
     // That one is from run.json, which may not yet say that the run has ended.
     for (Section& section : page.sections) {
       if (scores && section.title == "Score") section = score_section(*scores);

@@ -109,9 +109,9 @@ std::optional<Page> single_run_page(const results::Fleet& fleet, const Sources& 
   if (record.is_fleet()) return {};
   for (const results::FleetProblem& problem : fleet.problems) findings.push_back(unreadable_finding(problem.text()));
   const results::Run run = results::load_run(root, std::move(record));
-  judge::Verdict verdict = verdict_of(run, root);
-  add_findings(verdict, findings);
-  Page page = run_page(run, root, verdict);
+  Judgement judged = judgement_of(run, root);
+  add_findings(judged.verdict, findings);
+  Page page = run_page(run, root, judged);
   // A folder that holds the run has brought the same score.
   const auto is_of_run = [&](const auto& scored) { return scored.first == sources.results.front(); };
   if (std::ranges::any_of(sources.scores, is_of_run)) {

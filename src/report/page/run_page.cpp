@@ -13,7 +13,6 @@
 #include "report/page/run_tables.hpp"
 #include "report/page/score_table.hpp"
 #include "report/page/sweep_page.hpp"
-#include "results/agreement.hpp"
 
 namespace gpuvet::page {
 namespace {
@@ -90,21 +89,22 @@ Section distributions_section(const results::NodeResults& node) {
   return section;
 }
 
-bool is_sweep(const results::Run& run) { return run.record.command == results::sweep_command; }
-
-judge::Verdict judged_again(const results::Run& run) {
-  if (is_sweep(run)) return advice_of(run).verdict;
-  if (run.record.command != "check") return judge::judge_suite(run.record, run.node);
-  const bool has_ended = run.record.state == results::RunState::complete;
-  return judge_check(judge::check_setup_from_json(run.record.options), run.node, !has_ended);
-}
-
 }  // namespace
 
-judge::Verdict verdict_of(const results::Run& run, const fs::path& root) {
-  judge::Verdict verdict = judged_again(run);
-  keep_saved_outcome(verdict, run.record, root);
-  return verdict;
+Judgement judgement_of(const results::Run& run, const fs::path& root) {
+  const results::RunRecord& record = run.record;
+  const bool was_cut_short = record.state != results::RunState::complete;
+  Judgement judged{results::with_disagreements(run.node)};
+  if (record.command == results::sweep_command) {
+    judged.advice = sharing::advise(results::sweep_record_from_json(record.options), judged.node, was_cut_short);
+    judged.verdict = judged.advice->verdict;
+  } else if (record.command == "check") {
+    judged.verdict = judge_check(judge::check_setup_from_json(record.options), judged.node, was_cut_short);
+  } else {
+    judged.verdict = judge::judge_suite(record, judged.node);
+  }
+  keep_saved_outcome(judged.verdict, record, root);
+  return judged;
 }
 
 void keep_saved_outcome(judge::Verdict& verdict, const results::RunRecord& record, const fs::path& root) {
@@ -138,13 +138,14 @@ Section timeline_section(Page& page, const std::string& owner, const Timeline& t
   return section;
 }
 
-Page run_page(const results::Run& run, const fs::path& root, const judge::Verdict& verdict, bool shows_score) {
-  const results::NodeResults node = results::with_disagreements(run.node);
+Page run_page(const results::Run& run, const fs::path& root, const Judgement& judged, bool shows_score) {
+  const results::NodeResults& node = judged.node;
+  const judge::Verdict& verdict = judged.verdict;
   const std::string& name = run.record.node;
   Page page{
       .title = name, .outcome = verdict.outcome(), .summary = summary_of(run.record, verdict), .facts = run_facts(run)};
-  if (is_sweep(run)) {
-    add_sweep(page, advice_of(run), verdict);
+  if (judged.advice) {
+    add_sweep(page, *judged.advice, verdict);
     page.sections.insert(page.sections.end(),
                          {{"GPUs", "", gpus_table(node.inventory)}, {"Findings", "", findings_table(verdict)}});
     return page;

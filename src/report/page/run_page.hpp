@@ -1,20 +1,32 @@
 #pragma once
 
+#include <optional>
+
+#include "judge/sharing/advice.hpp"
 #include "judge/verdict.hpp"
 #include "report/page/page.hpp"
 #include "report/page/timeline.hpp"
+#include "results/agreement.hpp"
 #include "results/load.hpp"
 
 namespace gpuvet::page {
 
-/// The verdict that the run's events give, and never a better one than its verdict.json. Throws InputError.
-judge::Verdict verdict_of(const results::Run& run, const fs::path& root);
+/// What was made of one node's run.
+struct Judgement {
+  results::ComparedResults node;
+  judge::Verdict verdict = {};
+  /// Only a sweep has it.
+  std::optional<sharing::Advice> advice = {};
+};
+
+/// What the run's events give, and never a better verdict than its verdict.json. Throws InputError.
+Judgement judgement_of(const results::Run& run, const fs::path& root);
 
 /// Adds a finding if the run's verdict.json is worse than `verdict`.
 void keep_saved_outcome(judge::Verdict& verdict, const results::RunRecord& record, const fs::path& root);
 
 /// Of one of our runs, in the folder `root`. A score is that of the whole folder.
-Page run_page(const results::Run& run, const fs::path& root, const judge::Verdict& verdict, bool shows_score = true);
+Page run_page(const results::Run& run, const fs::path& root, const Judgement& judged, bool shows_score = true);
 
 /// Its charts become plots of the page too. Its problems and notes are listed under them.
 Section timeline_section(Page& page, const std::string& owner, const Timeline& timeline,

@@ -244,11 +244,6 @@ Html points_table(const Advice& advice) {
 
 }  // namespace
 
-sharing::Advice advice_of(const results::Run& run) {
-  return sharing::advise(results::sweep_record_from_json(run.record.options), run.node,
-                         run.record.state != results::RunState::complete);
-}
-
 void add_sweep(Page& page, const Advice& advice, const judge::Verdict& verdict) {
   judge::Verdict others = verdict;
   std::erase_if(others.findings, sharing::is_told_by_recommendation);

@@ -47,7 +47,7 @@ class TimedCheck {
       for (const Stage& stage : round) run_stage(stage);
       rounds.push_back(round);
     }
-    return judge_check(setup, node);
+    return judge_check(setup, results::with_disagreements(node));
   }
 
   bool ran(const std::string& key) const {
@@ -174,7 +174,7 @@ TEST(Check, ATestThatTheDeadlineCutsShortIsLeftOutAndOneThatHangsIsAnError) {
   const auto job = std::ranges::find(hurried.node.jobs, key, [](const auto& result) { return result.job.key; });
   const Closed at_deadline{job->ready.value_or(Ready{}).time.value_or(0) + 5, Ending::timed_out, 124};
   *job = results::collect(job->job, {job->launched.value_or(Launched{}), job->ready.value_or(Ready{}), at_deadline});
-  EXPECT_EQ(finding_of(judge_check(hurried.setup, hurried.node), key).code, "left-out");
+  EXPECT_EQ(finding_of(judge_check(hurried.setup, results::with_disagreements(hurried.node)), key).code, "left-out");
 }
 
 TEST(Check, AGpuThatHangsIsGivenAsTheReasonWhyPeersWereNotMeasured) {
@@ -220,7 +220,8 @@ TEST(Check, TheVerdictCanBeMadeAgainFromTheRunFolder) {
   }
   const results::Run run = results::load_run(root);
   fs::remove_all(root);
-  EXPECT_EQ(to_json(judge_check(check_setup_from_json(run.record.options), run.node)), to_json(verdict));
+  EXPECT_EQ(to_json(judge_check(check_setup_from_json(run.record.options), results::with_disagreements(run.node))),
+            to_json(verdict));
 }
 
 }  // namespace

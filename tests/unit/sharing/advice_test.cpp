@@ -411,7 +411,8 @@ TEST(Sweep, IsCompleteWithoutALayoutThatCannotBePlacedButNotAfterAProblemOrASign
   sweep.record.left_out = {{"GPU-a", halves(mig, 3), "only 2 fit"}};
   EXPECT_EQ(finding(sweep, "layout-left-out").message, "MIG 3g.40gb x3 was left out: only 2 fit.");
   EXPECT_EQ(sweep.exit_code(), ExitCode::ok);
-  EXPECT_EQ(advise(sweep.record, sweep.node, true).verdict.exit_code(false), ExitCode::incomplete);
+  EXPECT_EQ(advise(sweep.record, results::with_disagreements(sweep.node), true).verdict.exit_code(false),
+            ExitCode::incomplete);
   sweep.record.problems = {"The layout was not restored."};
   EXPECT_EQ(sweep.exit_code(), ExitCode::incomplete);
 }

@@ -81,7 +81,7 @@ struct StagedSweep {
     node.jobs.push_back({.job = rank, .launched = Launched{}, .closed = Closed{0, Ending::crashed, 4, "it died"}});
   }
 
-  Advice advice() const { return advise(record, node); }
+  Advice advice() const { return advise(record, results::with_disagreements(node)); }
   ExitCode exit_code() const { return advice().verdict.exit_code(false); }
   Recommendation made() const { return advice().recommendations.at(0); }
   std::string notes() const { return fmt::format("{}", fmt::join(made().notes, " ")); }
