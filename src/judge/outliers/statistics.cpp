@@ -1,8 +1,10 @@
 #include "judge/outliers/statistics.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "base/stats.hpp"
 
@@ -45,17 +47,38 @@ double log_binomial_tail(double trials, double count, double chance, double log_
   return std::min(log_choices + count * std::log(chance), -trials * (share * std::log(share / chance) + rest));
 }
 
+/// As std::nth_element, which on noise loses most of its time to mispredicted branches. So the range is first narrowed
+/// without any. That makes no headway among equal values, and then the rest is left to the library.
+void put_in_place(std::span<float> values, std::span<float>::iterator wanted) {
+  constexpr std::ptrdiff_t few = 8;
+  auto first = values.begin();
+  auto last = values.end();
+  for (auto rounds = 2 * std::bit_width(values.size()); rounds > 0 && last - first > few; --rounds) {
+    const auto [low, high] = std::minmax(*first, *(last - 1));
+    const float pivot = std::clamp(first[(last - first) / 2], low, high);
+    auto split = first;
+    for (auto at = first; at != last; ++at) {
+      const float value = std::exchange(*at, *split);
+      *split = value;
+      split += static_cast<std::ptrdiff_t>(value < pivot);
+    }
+    if (split == first) break;
+    (wanted < split ? last : first) = split;
+  }
+  std::nth_element(first, wanted, last);
+}
+
 }  // namespace
 
 Middle middle(std::span<float> values) {
   const auto high = values.begin() + std::ssize(values) / 2;
-  std::nth_element(values.begin(), high, values.end());
+  put_in_place(values, high);
   return {values.size() % 2 == 0 ? *std::max_element(values.begin(), high) : *high, *high};
 }
 
 double order_statistic(std::span<float> values, double share) {
   const auto wanted = values.begin() + std::lround(share * static_cast<double>(values.size() - 1));
-  std::nth_element(values.begin(), wanted, values.end());
+  put_in_place(values, wanted);
   return *wanted;
 }
 

@@ -25,6 +25,20 @@ RC_GTEST_PROP(Robust, TheMedianIsThatOfTheSortedValues, ()) {
   RC_ASSERT(median(values) == expected);
 }
 
+RC_GTEST_PROP(Robust, AnOrderStatisticIsThatOfTheSortedValuesHoweverManyAreEqual, ()) {
+  const int kinds = *rc::gen::element(1, 2, 5, 1'000'000);
+  std::mt19937 random(*rc::gen::arbitrary<unsigned>());
+  std::vector<float> values(1 + random() % 1000);
+  for (float& value : values) value = static_cast<float>(std::uniform_int_distribution(1, kinds)(random));
+  std::vector<float> sorted = values;
+  std::ranges::sort(sorted);
+  const std::size_t place = random() % values.size();
+  const double share = static_cast<double>(place) / std::max(1.0, static_cast<double>(values.size() - 1));
+  RC_ASSERT(order_statistic(values, share) == sorted[place]);
+  std::ranges::sort(values);
+  RC_ASSERT(values == sorted);
+}
+
 RC_GTEST_PROP(Robust, TheSpreadScalesWithTheValues, ()) {
   std::vector<float> values = some_values();
   std::vector<float> scaled(values.rbegin(), values.rend());
