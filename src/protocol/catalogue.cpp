@@ -48,8 +48,9 @@ ParameterSpec parameter_from_json(const Json& object) {
   return parameter;
 }
 
-/// None for a kind of a later release.
+/// None for a kind of a later release, or for what a worker means by a `needs` of its own.
 std::optional<NeedSpec> need_from_json(const Json& object, const BenchmarkSpec& benchmark) {
+  if (!object.contains("kind") || !object.at("kind").is_string()) return std::nullopt;
   const auto* const kind = std::ranges::find(need_kind_names, object.at("kind").get<std::string>());
   if (kind == need_kind_names.end()) return std::nullopt;
   NeedSpec need{.kind = static_cast<NeedKind>(kind - need_kind_names.begin()),
@@ -116,7 +117,7 @@ BenchmarkSpec benchmark_from_json(const Json& object, const Json& lists) {
                                  .summary = field_or<std::string>(*metric, "summary")});
   }
   add_common_parameters(benchmark);
-  for (const Json& item : field_or<std::vector<Json>>(object, "needs")) {
+  for (const Json& item : field_or<Json>(object, "needs")) {
     if (auto need = need_from_json(item, benchmark)) benchmark.needs.push_back(std::move(*need));
   }
   return benchmark;

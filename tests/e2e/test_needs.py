@@ -69,6 +69,16 @@ def test_version_notes_each_need_that_is_missing_and_skips_an_unknown_kind(gpuve
     assert workers["mine"]["notes"] == ["own: my-sorter is not installed", "own: it needs the Python package my_plots"]
 
 
+@pytest.mark.parametrize("own", ["a GPU", ["fio"], {"memory": "2G"}, [{"kind": 1}, {"name": "fio"}], None])
+def test_a_field_of_that_name_which_a_worker_has_for_itself_is_skipped(gpuvet, own):
+    env = offer(gpuvet)
+    file = next(gpuvet.folder.rglob("mine.json"))
+    catalogue = json.loads(file.read_text())
+    catalogue["benchmarks"][0]["needs"] = own
+    file.write_text(json.dumps(catalogue))
+    assert why_left_out(gpuvet, env) is None
+
+
 @pytest.mark.parametrize(
     ("need", "words"),
     [
