@@ -58,7 +58,7 @@ NodeRecord read_node_record(const fs::path& node_folder) {
     try {
       for (const Json& round : document->at("rounds")) record.rounds.push_back(round_from_json(round));
     } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: {}", path.string(), error.what()));
+      throw FileError(path, error.what());
     }
     if (const auto absence = optional_field<Json>(*document, "absence")) {
       const auto code = absence->at("code").get<std::string>();

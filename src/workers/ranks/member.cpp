@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/lists.hpp"
 #include "base/text.hpp"
 
 namespace gpuvet::ranks {
@@ -32,8 +33,7 @@ std::string name_ranks(const std::vector<int>& which, const std::vector<Member>&
 Situation waiting_for(const std::vector<int>& which, const std::vector<Member>& members) {
   Situation situation{.kind = Situation::Kind::waited};
   for (std::size_t place = 0; place < std::min(which.size(), most_named); ++place) {
-    const std::string& node = members.at(static_cast<std::size_t>(which[place])).node;
-    if (std::ranges::count(situation.nodes, node) == 0) situation.nodes.push_back(node);
+    add_once(situation.nodes, members.at(static_cast<std::size_t>(which[place])).node);
   }
   return situation;
 }
